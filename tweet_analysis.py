@@ -1,0 +1,618 @@
+#!/usr/bin/env python3
+"""Hashtags, users and trends in an archive of tweets.
+
+    spark-submit tweet_analysis.py data/tweets.jsonl out/tweets
+
+Each tweet counts once. One shuffle gathers every use of a tag, from which come its count, its
+count in each window and its trends. A trend is a rise, not a large count: with o authors in a
+window and e in the one before (at least 1), a tag scores (o - e)^2 / e, if o >= 5 and o > e.
+"""
+
+import argparse
+import bz2
+import gzip
+import io
+import json
+import os
+import re
+import sys
+import tempfile
+import unicodedata
+import zlib
+from codecs import BOM_UTF8
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime, timedelta
+from fractions import Fraction
+from functools import lru_cache, partial
+from glob import glob
+from itertools import chain, filterfalse, groupby, islice, takewhile
+from operator import add, itemgetter
+from pathlib import Path
+from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Set, Tuple
+
+from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+
+MIN_AUTHORS = 5
+WINDOWS = {"day": (24, "%Y-%m-%d"), "hour": (1, "%Y-%m-%dT%H")}  # hours in one, and its label
+EPOCH = datetime(1970, 1, 1)
+UNKNOWN = -1  # in place of a user or a window
+MAX_HELD = 250_000  # rows that the driver holds at once
+RECORD_END = re.compile(rb"[\r\n]")
+TOO_LONG = "a line is longer than 128 MiB; the input should be JSON Lines, one object a line"
+OUTPUTS = ("tweet_hashtags.tsv", "hashtags.tsv", "top_hashtags.tsv", "top_users.tsv",
+           "top_by_window.tsv", "trending.tsv")
+
+Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
+Json = Dict[str, Any]
+Tweet = Tuple[int, Tuple[str, ...], int, str, int, bool]  # id, tags, user, handle, window, retweet
+Use = Tuple[int, int]  # a tag's use: the window, and the author (UNKNOWN for a retweet)
+
+
+def best_copy(one: Tweet, other: Tweet) -> Tweet:
+    return max(one, other, key=lambda tweet: (len(tweet[1]), tweet))
+
+
+def trends(uses: Iterable[Use], windows: Set[int]) -> Iterator[Tuple[int, int, int]]:
+    """Each window in which a tag rose, with its authors then and in the window before."""
+    authors = Counter(window for window, author in uses if author != UNKNOWN)
+    for window, now in authors.items():
+        if window - 1 in windows and now >= MIN_AUTHORS and now > authors[window - 1]:
+            yield window, now, authors[window - 1]
+
+
+def score(now: int, before: int) -> Fraction:
+    expected = max(before, 1)
+    return Fraction((now - expected) ** 2, expected)
+
+
+def tag_profiles(tweets: "RDD[Tweet]", windows: Set[int]) -> "RDD[Any]":
+    """For each tag: its count in each window, and its trends."""
+    def uses(part: Iterable[Tweet]) -> Iterator[Tuple[str, Use]]:
+        for _, tags, user, _, window, is_retweet in part:
+            for tag in tags:
+                yield tag, (window, UNKNOWN if is_retweet else user)
+
+    def profile(item: Tuple[str, Iterable[Use]]) -> Any:
+        tag, tag_uses = item
+        by_window = Counter(window for window, _ in tag_uses)
+        return tag, dict(by_window), list(trends(set(tag_uses), windows))
+
+    return tweets.mapPartitions(uses).groupByKey(tweets.getNumPartitions()).map(profile)
+
+
+def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[int, str, int]]:
+    def authors(part: Iterable[Tweet]) -> Iterator[Tuple[int, Tuple[int, int, str]]]:
+        for tweet_id, _, user, handle, _, _ in part:
+            if user != UNKNOWN:
+                yield user, (1, tweet_id if handle else UNKNOWN, handle)
+
+    def combine(one: Any, other: Any) -> Tuple[int, int, str]:
+        """Add the counts, and keep the handle of the later tweet."""
+        _, tweet_id, handle = one if one[1] > other[1] else other
+        return one[0] + other[0], tweet_id, handle
+
+    users = tweets.mapPartitions(authors).reduceByKey(combine, tweets.getNumPartitions())
+    best = users.takeOrdered(top, key=lambda item: (-item[1][0], item[0]))
+    return [(user, handle, count) for user, (count, _, handle) in best]
+
+
+def results(
+    tweets: "RDD[Tweet]", windows: Set[int], top: int, unit: str
+) -> Iterator[Tuple[str, Iterable[Any]]]:
+    """Every output line, as its file's name and its cells."""
+    def label(window: int) -> str:
+        hours, pattern = WINDOWS[unit]
+        return (EPOCH + timedelta(hours=window * hours)).strftime(pattern)
+
+    def total(profile: Any) -> Tuple[int, str]:
+        tag, by_window, _ = profile
+        return -sum(by_window.values()), tag
+
+    def in_windows(profile: Any) -> List[Tuple[int, int, str]]:
+        tag, by_window, _ = profile
+        return [(-count, window, tag) for window, count in by_window.items() if window != UNKNOWN]
+
+    def rises(profile: Any) -> List[Tuple[int, Fraction, str, int, int]]:
+        tag, _, found = profile
+        return [(window, -score(now, before), tag, now, before) for window, now, before in found]
+
+    for tweet_id, tags in in_order(tweets.map(itemgetter(0, 1)).filter(itemgetter(1))):
+        yield "tweet_hashtags.tsv", (tweet_id, *tags)
+    for user in top_users(tweets, top):
+        yield "top_users.tsv", user
+    profiles = tag_profiles(tweets, windows).persist(StorageLevel.DISK_ONLY)
+    for rank, (count, tag) in enumerate(in_order(profiles.map(total))):
+        yield "hashtags.tsv", (tag, -count)
+        if rank < top:
+            yield "top_hashtags.tsv", (tag, -count)
+    for count, window, tag in profiles.flatMap(in_windows).takeOrdered(top):
+        yield "top_by_window.tsv", (label(window), tag, -count)
+    for window, ranked in groupby(in_order(profiles.flatMap(rises)), key=itemgetter(0)):
+        for _, value, tag, now, before in islice(ranked, top):
+            yield "trending.tsv", (label(window), tag, now, before, f"{float(-value):.2f}")
+
+
+# ---- Reading tweets ----
+
+TWEET_KEYS = {"id", "id_str", "text", "full_text", "entities"}
+NOTICE_KEYS = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
+               "warning", "errors", "meta"}
+NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
+MALFORMED = (ValueError, TypeError, AttributeError)  # what a line of the wrong shape raises
+TIME_FORMATS = ("%a %b %d %H:%M %z %Y", "%Y-%m-%dT%H:%M%z", "%Y-%m-%d %H:%M%z",
+                "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M")
+
+
+def json_lines(block: Block) -> List[bytes]:
+    file, first, data = block
+    if first and re.match(rb"\s*(\[\s*[]{]|{\s*[\r\n])", data):
+        cause = "not JSON Lines (one object a line); convert it with jq -c '.[]' or jq -c ."
+        raise bad_record(file, cause, data)
+    return list(filter(bytes.strip, data.splitlines()))
+
+
+def json_object(line: str) -> Dict[str, Any]:
+    try:
+        record = json.loads(line.lstrip("\ufeff"))
+    except RecursionError as error:
+        raise ValueError("nested too deeply") from error
+    if not isinstance(record, dict):
+        raise ValueError("not an object")
+    return record
+
+
+def tweets_in(message: Json) -> List[Json]:
+    """The tweets of one line: a v1.1 or flattened tweet, a v2 stream message or a v2 page."""
+    if "data" in message:
+        return message["data"] if isinstance(message["data"], list) else [message["data"]]
+    if not TWEET_KEYS.isdisjoint(message):
+        return [message]
+    if NOTICE_KEYS.isdisjoint(message):
+        raise ValueError("not a tweet")
+    return []
+
+
+def included(message: Json, kind: str) -> Dict[str, Json]:
+    """The tweets or users that a v2 message carries beside its data, by id."""
+    return {item.get("id"): item for item in (message.get("includes") or {}).get(kind) or ()}
+
+
+def retweeted(tweet: Json, others: Dict[str, Json]) -> Optional[Json]:
+    """A retweet's original, or the retweet itself if its line lacks that; else None."""
+    for link in tweet.get("referenced_tweets") or ():
+        if link.get("type") == "retweeted":
+            inline = "text" in link or "entities" in link
+            return link if inline else others.get(link.get("id"), tweet)
+    return tweet.get("retweeted_status")
+
+
+def tags_of(tweet: Json) -> List[str]:
+    place = tweet.get("extended_tweet") or tweet.get("note_tweet") or tweet.get("note_post") or tweet
+    if place.get("entities") is None:
+        return tags_in_text(place.get("full_text") or place.get("text") or "")
+    tags = [tag.get("text") or tag.get("tag") for tag in place["entities"].get("hashtags") or ()]
+    return [tag for tag in tags if tag and not NOT_A_NAME.search(tag)]
+
+
+def tags_in_text(text: str) -> List[str]:
+    def in_word(char: str) -> bool:
+        return char == "_" or unicodedata.category(char).startswith(("L", "M", "Nd"))
+
+    tags = []
+    for match in re.finditer(r"(?<![&/])#([^#\s]+)", text):  # not in an HTML entity or a URL
+        tag = "".join(takewhile(in_word, match.group(1)))
+        if tag and not tag.isdigit() and not (match.start() and in_word(text[match.start() - 1])):
+            tags.append(tag)
+    return tags
+
+
+def window_of(minute: str, hours: int) -> int:
+    """The number of the UTC window that holds a v1.1 or ISO time, given without its seconds."""
+    text = re.sub(r"([+-]\d\d):(\d\d)$", r"\1\2", minute.replace("Z", "+0000"))
+    for pattern in TIME_FORMATS:
+        with suppress(ValueError, OverflowError):
+            moment = datetime.strptime(text, pattern)
+            utc = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+            return max((utc - EPOCH) // timedelta(hours=hours), UNKNOWN)
+    return UNKNOWN
+
+
+def id_number(value: Any) -> int:
+    if type(value) not in (str, int) or int(value) < 0:  # a float has lost an id's last digits
+        raise ValueError("not an id")
+    return int(value)
+
+
+def parse_line(line: str, window_at: Callable[[str], int]) -> List[Tweet]:
+    message, tweets = json_object(line), []
+    others, users = included(message, "tweets"), included(message, "users")
+    for tweet in tweets_in(message):
+        original = retweeted(tweet, others)
+        tags = tuple(map(str.lower, tags_of(original or tweet)))
+        user = tweet.get("user") or tweet.get("author") or users.get(tweet.get("author_id")) or {}
+        user_id = user.get("id_str") or user.get("id", tweet.get("author_id"))
+        handle = user.get("screen_name") or user.get("username") or ""
+        when = str(tweet.get("created_at"))  # in both formats, the seconds start at character 16
+        tweets.append((id_number(tweet.get("id_str") or tweet.get("id")), tags,
+                       UNKNOWN if user_id is None else id_number(user_id),
+                       "" if NOT_A_NAME.search(handle) else handle,
+                       window_at(when[:16] + when[19:].lstrip(".0123456789")), bool(original)))
+    return tweets
+
+
+def parse_blocks(blocks: Iterable[Block], hours: int) -> Iterator[Tuple[Optional[int], Any]]:
+    """Each tweet under its id, then the number of unreadable lines under None."""
+    window_at, skipped = lru_cache(2**16)(partial(window_of, hours=hours)), 0
+    for block in blocks:
+        for line in json_lines(block):
+            try:
+                try:
+                    tweets = parse_line(line.decode("utf-8"), window_at)
+                except UnicodeDecodeError as error:  # harmless only if those bytes change nothing
+                    tweets = parse_line(line.decode("utf-8", "ignore"), window_at)
+                    as_letters = re.sub("[\udc80-\udcff]", "x", line.decode("utf-8", "surrogateescape"))
+                    if tweets != parse_line(as_letters, window_at):
+                        raise bad_record(block[0], NOT_UTF8, line) from error
+            except MALFORMED:
+                skipped += 1
+                continue
+            for tweet in tweets:
+                yield tweet[0], tweet
+    yield None, skipped
+
+
+def read_tweets(blocks: "RDD[Block]", unit: str) -> Tuple["RDD[Tweet]", "Counter[Any]"]:
+    """Each tweet once; and their number in each window, with the unreadable lines under None."""
+    def combine(one: Any, other: Any) -> Any:
+        return one + other if isinstance(one, int) else best_copy(one, other)
+
+    def census(part: Iterable[Any]) -> Iterator["Counter[Any]"]:
+        counts: "Counter[Any]" = Counter()
+        for item in part:
+            counts[None if isinstance(item, int) else item[4]] += item if isinstance(item, int) else 1
+        yield counts
+
+    reducers = min(blocks.getNumPartitions(), blocks.context.defaultParallelism)
+    parsed = blocks.mapPartitions(partial(parse_blocks, hours=WINDOWS[unit][0]))
+    unique = parsed.reduceByKey(combine, reducers).values().persist(StorageLevel.DISK_ONLY)
+    tweets = unique.filter(lambda item: isinstance(item, tuple))
+    return tweets, unique.mapPartitions(census).reduce(add)
+
+
+# ---- Plumbing: the same, to the letter, in each script that needs it ----
+
+SCRIPT = os.path.basename(__file__)
+BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES, MAX_RECORD_BYTES = 2**18, 2**22, 2**26, 2**27
+HIDDEN = re.compile(r"(^|/)[._][^/]*$")
+NOT_UTF8 = "not UTF-8; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+
+
+class BadInput(Exception):
+    """A user's mistake, reported in one line."""
+
+
+def bad_record(file: str, cause: str, record: bytes) -> BadInput:
+    name = file.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+    return BadInput(f"{name}: {cause}: {record[:80].decode('utf-8', 'replace')!r}")
+
+
+def say(message: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        os.write(2, f"{SCRIPT}: {message}\n".encode("utf-8", "surrogateescape"))
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Report a failure of Python's or Hadoop's file handling as a fault of this path."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    except Exception as error:
+        java = getattr(error, "java_exception", None)
+        if java is None or "SparkException" in java.toString():
+            raise
+        raise BadInput(f"{path}: {java.toString().splitlines()[0]}") from error
+
+
+def locate(sc: Any, path: str) -> Tuple[Any, str]:
+    """The Hadoop file system of a path (None for the local disk), and the path's name there."""
+    conf = sc._jsc.hadoopConfiguration()
+    if (path if re.match(r"\w+:/", path) else conf.get("fs.defaultFS")).startswith("file:"):
+        return None, re.sub("^file:/+", "/", path)
+    where = sc._jvm.org.apache.hadoop.fs.Path(path)
+    fs = where.getFileSystem(conf)
+    return fs, fs.makeQualified(where).toString()
+
+
+def opener(file: str) -> Any:
+    return {".gz": gzip.open, ".bz2": bz2.open}.get(Path(file).suffix.lower(), open)
+
+
+def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
+    """Each path and all that is visible below it, with its size (None for a folder)."""
+    for path in map(Path, paths):
+        if path.is_fifo():
+            raise BadInput(f"{path}: Spark cannot read a pipe; save it as a file")
+        yield str(path.absolute()), None if path.is_dir() else path.stat().st_size
+        if path.is_dir():
+            yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
+
+
+def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
+    for status in statuses:
+        yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
+        if status.isDirectory():
+            below = fs.listStatus(status.getPath())
+            yield from hadoop_tree(fs, (s for s in below if not HIDDEN.search(s.getPath().getName())))
+
+
+def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
+    """The size of each file that a path stands for, in order of name."""
+    with blaming(path):
+        fs, name = locate(sc, path)
+        if fs is None:
+            found = [name] if os.path.exists(name) else filterfalse(HIDDEN.search, glob(name))
+            tree = dict(local_tree(found))
+        else:
+            where = sc._jvm.org.apache.hadoop.fs.Path(name)
+            matches = fs.exists(where) and [fs.getFileStatus(where)] or (
+                s for s in fs.globStatus(where) or [] if not HIDDEN.search(s.getPath().getName()))
+            tree = dict(hadoop_tree(fs, matches))
+    files = {n: size for n, size in tree.items() if size is not None}
+    if not files:
+        raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
+    for file, size in files.items():
+        if HIDDEN.search(file) or ":" in os.path.basename(file):
+            raise BadInput(f"{file}: Hadoop cannot open a name with a ':' or a leading '.' or '_'")
+        if size == 0 and opener(file) is not open:
+            raise BadInput(f"{file}: the compressed file is cut off")
+    taken = {Path(os.path.realpath(entry)) for entry in tree}
+    for output in outputs:
+        with blaming(output):
+            target = Path(os.path.realpath(locate(sc, output)[1]))
+        if taken.intersection([target, *target.parents]):
+            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+    return {file: files[file] for file in sorted(files, key=os.fsencode)}
+
+
+def rest_of_record(file: str, stream: Any) -> bytes:
+    rest = bytearray()
+    for ahead in iter(lambda: stream.peek(1), b""):
+        end = RECORD_END.search(ahead)
+        rest += stream.read(end.end() if end else len(ahead))
+        if len(rest) > MAX_RECORD_BYTES:
+            raise bad_record(file, TOO_LONG, rest)
+        if end:
+            break
+    return bytes(rest)
+
+
+def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block]:
+    """Blocks of whole records, up to the record that runs past the offset `stop`."""
+    while stream.tell() <= stop and stream.peek(1):
+        data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
+        if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
+            raise bad_record(file, NOT_UTF8, data[:20])
+        yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
+        first = False
+
+
+def local_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
+    """Executors read byte ranges themselves: far faster than taking lines from the JVM."""
+    def read(span: Tuple[str, int, int]) -> Iterator[Block]:
+        file, start, stop = span
+        with blaming(file), opener(file)(file, "rb") as stream:
+            if start:
+                stream.seek(start)
+                rest_of_record(file, stream)  # the range before this one reads it
+            yield from cut_blocks(file, stream, start == 0, stop)
+
+    spans = []
+    for file, size in files.items():
+        step = SPAN_BYTES if opener(file) is open else sys.maxsize
+        spans += [(file, start, start + step) for start in range(0, size, step)]
+    waves = sum(files.values()) // (PARTITION_BYTES * sc.defaultParallelism) + 1
+    n = min(waves * sc.defaultParallelism, len(spans)) or 1
+    shares = [spans[len(spans) * i // n:len(spans) * (i + 1) // n] for i in range(n)]
+    return sc.parallelize(shares, n).flatMap(iter).flatMap(read)
+
+
+def is_utf8(sc: Any, file: str) -> bool:
+    """Stream a Hadoop file through the JVM's strict decoder, which also finds a cut archive."""
+    java, hadoop = sc._jvm.java, sc._jvm.org.apache.hadoop
+    where, conf = hadoop.fs.Path(file), sc._jsc.hadoopConfiguration()
+    codec = hadoop.io.compress.CompressionCodecFactory(conf).getCodec(where)
+    with blaming(file), closing(where.getFileSystem(conf).open(where)) as raw:
+        strict = java.nio.charset.Charset.forName("UTF-8").newDecoder()
+        text = java.io.InputStreamReader(codec.createInputStream(raw) if codec else raw, strict)
+        try:
+            text.skip(sys.maxsize)
+        except Exception as error:
+            if "MalformedInputException" not in str(error):
+                raise
+            return False
+    return True
+
+
+def hadoop_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
+    """textFile hides bad bytes as U+FFFD; in a file that has any, turn those back to bad bytes."""
+    rdds, owners = [], []
+    for file in files:
+        valid = is_utf8(sc, file)
+        literal = re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}")
+        rdds.append(sc.textFile(literal, 1, use_unicode=False))
+        owners += [(file, valid, i == 0) for i in range(rdds[-1].getNumPartitions())]
+
+    def read(index: int, lines: Iterable[Any]) -> Iterator[Block]:
+        file, valid, first = owners[index]
+        for batch in iter(lambda: list(islice(lines, 1000)), []):
+            data = b"\n".join([*batch, b""])
+            data = data if valid else data.replace("\ufffd".encode(), b"\xff")
+            yield from cut_blocks(file, io.BufferedReader(io.BytesIO(data)), first, len(data))
+            first = False
+
+    return sc.union(rdds).mapPartitionsWithIndex(read)
+
+
+def read_blocks(sc: SparkContext, path: str, outputs: Iterable[str]) -> "RDD[Block]":
+    """An input's bytes, in order, as blocks of whole records."""
+    files = input_files(sc, path, outputs)
+    return hadoop_blocks(sc, files) if locate(sc, path)[0] else local_blocks(sc, files)
+
+
+def local_draft(name: str) -> Iterator[IO[str]]:
+    target = Path(os.path.realpath(name))
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise BadInput(f"{name}: exists, and is not a file that can be written")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+
+
+def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
+    hadoop_path = sc._jvm.org.apache.hadoop.fs.Path
+    target = hadoop_path(name)
+    draft = hadoop_path(target.getParent(), f".draft-{os.urandom(8).hex()}")
+    if fs.isDirectory(target):
+        raise BadInput(f"{name}: exists, and is not a file that can be written")
+    fs.setWriteChecksum(False)
+    fs.create(draft).close()
+    try:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
+        if not (fs.rename(draft, target) or (fs.delete(target, False) and fs.rename(draft, target))):
+            raise BadInput(f"{name}: cannot be replaced")
+    finally:
+        fs.delete(draft, False)
+
+
+@contextmanager
+def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
+    """A draft, opened before the work, that replaces the path only if the work succeeds."""
+    with blaming(path):
+        fs, name = locate(sc, path)
+        yield from hadoop_draft(sc, fs, name) if fs else local_draft(name)
+
+
+def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
+    """toLocalIterator, but on every core, and without Spark 2.3's silence when a task fails."""
+    partitions, step = range(rdd.getNumPartitions()), rdd.context.defaultParallelism
+    for start in partitions[::step]:
+        yield from rdd.context.runJob(rdd, iter, list(partitions[start:start + step]))
+
+
+def in_order(rows: "RDD[Any]") -> Iterable[Any]:
+    """The rows, sorted: a few on the driver, many by Spark and then fetched piece by piece."""
+    share = MAX_HELD // rows.getNumPartitions()
+    heads = rows.mapPartitions(lambda part: [list(islice(part, share + 1))]).collect()
+    if all(len(head) <= share for head in heads):
+        return sorted(chain.from_iterable(heads))
+    pieces = rows.persist(StorageLevel.DISK_ONLY).count() // MAX_HELD + 1
+    return in_turn(rows.sortBy(lambda row: row, numPartitions=pieces))
+
+
+def spark_conf() -> SparkConf:
+    """What spark-submit was told, then our defaults: quiet, no UI, loopback when local."""
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    SparkContext._ensure_initialized()
+    jvm: Any = SparkContext._jvm
+    if "??" in " ".join(sys.argv) and jvm.System.getProperty("sun.jnu.encoding") != "UTF-8":
+        raise BadInput("this locale turns an argument's accents into '??'; set LC_ALL=C.UTF-8")
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    if conf.get("spark.master", "local").startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+    conf.setIfMissing("spark.log.level", "OFF")
+    log4j = jvm.org.apache.log4j
+    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(conf.get("spark.log.level")))
+    return conf
+
+
+def batch_context() -> SparkContext:
+    conf = spark_conf()
+    jvm: Any = SparkContext._jvm
+    conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
+    return SparkContext(conf=conf)
+
+
+def run(job: Callable[[], None]) -> None:
+    """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    try:
+        job()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+            raise
+        text = str(error)
+        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
+        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
+        sys.exit(1)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self) -> None:
+        super().__init__(SCRIPT, None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
+
+    def error(self, message: str) -> "NoReturn":
+        say(f"error: {message} (see --help)")
+        sys.exit(2)
+
+
+def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        with suppress(ValueError, ArithmeticError):
+            if low <= kind(text) <= high:
+                return kind(text)
+        noun = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
+    return convert
+
+
+# ---- The command ----
+
+
+def parse_args(argv: List[str]) -> argparse.Namespace:
+    parser = Parser()
+    parser.add_argument("input", metavar="INPUT", help="JSON Lines: a file, folder, glob or URI")
+    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets six tab-separated files")
+    parser.add_argument("--top", type=between(int, 1, 10**9), default=10,
+                        help="the length of each top list (default: 10)")
+    parser.add_argument("--window", choices=list(WINDOWS), default="day",
+                        help="the span that trends compare (default: day)")
+    return parser.parse_args(argv)
+
+
+def main(sc: SparkContext, args: argparse.Namespace) -> None:
+    paths = {name: os.path.join(args.output, name) for name in OUTPUTS}
+    blocks = read_blocks(sc, args.input, paths.values())
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(output_file(sc, path)) for name, path in paths.items()}
+        tweets, census = read_tweets(blocks, args.window)
+        skipped = census.pop(None, 0)
+        if not census:
+            raise BadInput(f"{args.input}: holds no tweet; it should be JSON Lines, one tweet a "
+                           f"line (unreadable lines: {skipped})")
+        windows = set(census) - {UNKNOWN}
+        for name, cells in results(tweets, windows, args.top, args.window):
+            files[name].write("\t".join(map(str, cells)) + "\n")
+    say(f"tweets: {sum(census.values())}; unreadable lines skipped: {skipped}")
+    if census[UNKNOWN]:
+        say(f"tweets in no window, for want of a readable created_at: {census[UNKNOWN]}")
+    if not any(window - 1 in windows for window in windows):
+        hint = "try --window hour" if args.window == "day" else "--window hour needs two in a row"
+        say(f"no trends: no {args.window} has tweets in the one before it as a baseline; {hint}")
+
+
+if __name__ == "__main__":
+    arguments = parse_args(sys.argv[1:])
+    run(lambda: main(batch_context(), arguments))

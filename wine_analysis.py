@@ -1,0 +1,727 @@
+#!/usr/bin/env python3
+"""Wine sales, and the wines most often bought together.
+
+    spark-submit wine_analysis.py data/wine.csv out/wine
+    spark-submit wine_analysis.py --input data/wine.csv --output out/malbec.csv \\
+        --variety Malbec --dollars_sold
+
+The first form writes bottles and dollars by wine and by winery, in all and for each variety, and
+each wine's best partners. The second, the course template's, writes one of those files. The CSV
+is parsed once. One shuffle feeds every total; two more gather transactions, then partners.
+"""
+
+import argparse
+import bz2
+import csv
+import gzip
+import io
+import os
+import re
+import sys
+import tempfile
+import unicodedata
+import zlib
+from codecs import BOM_UTF8
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing, contextmanager, suppress
+from fractions import Fraction
+from functools import lru_cache, partial
+from glob import glob
+from itertools import chain, filterfalse, islice
+from operator import iadd
+from pathlib import Path
+from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Set, Tuple
+
+from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+
+VARIETIES = ("Chardonnay", "Malbec", "Pinot Noir", "Riesling", "Sauvignon Blanc", "Zinfandel")
+TOTALS = ("bottles_sold", "dollars_sold", "winery_bottles_sold", "winery_dollars_sold")
+TOGETHER = "most_purchased_together"
+ALL = ""  # in place of a variety
+MAX_BASKET = 2000  # different wines in one transaction, whose pairs grow as the square
+MAX_HELD = 250_000  # entries in a table before it is handed on to Spark
+RECORD_END = re.compile(rb"[\r\n]")
+TOO_LONG = "a line is longer than 128 MiB"
+
+Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
+Sale = Tuple[int, str, str, str, str]  # wine, winery, variety, and price and quantity as decimals
+Purchases = Tuple[List[str], List[Sale]]  # each row's transaction, and each row's sale
+Line = Tuple[Tuple[str, str], str]  # (analysis, variety), and a line of its file
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def amount_text(amount: Fraction) -> str:
+    """An exact amount: whole, or with at least two decimals."""
+    whole, rest = divmod(amount, 1)
+    decimals = str(int(rest * 10**40)).zfill(40).rstrip("0")
+    return f"{whole}.{decimals.ljust(2, '0')}" if rest else str(whole)
+
+
+def as_text(name: str) -> str:
+    """A name that a spreadsheet will not take for a formula."""
+    return "'" + name if re.match('"*[=+@-]', name) else name
+
+
+def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
+    """In-mapper combining: count a partition in C, and start afresh when the table is large."""
+    counts: "Counter[Any]" = Counter()
+    for batch in batches:
+        counts.update(batch)
+        if len(counts) > MAX_HELD:
+            yield from counts.items()
+            counts = Counter()
+    yield from counts.items()
+
+
+def total_lines(purchases: "RDD[Purchases]", varieties: Set[str], reducers: int) -> Iterator[Line]:
+    """The lines of every total, ranked within each."""
+    def amounts(item: Tuple[Sale, int]) -> Iterator[Tuple[Any, Any]]:
+        (wine, winery, variety, price, quantity), rows = item
+        bottles = Fraction(quantity) * rows
+        dollars = Fraction(price) * bottles
+        scopes = {ALL} | (varieties & {variety})
+        for key, name, kind in (wine, wine, ""), (folded(winery), winery, "winery_"):
+            sums = {(kind + "bottles_sold", scope): bottles for scope in scopes}
+            sums.update({(kind + "dollars_sold", scope): dollars for scope in scopes})
+            yield key, ({name: rows}, sums)
+
+    def combine(one: Any, other: Any) -> Any:
+        for mine, theirs in zip(one, other):
+            for key, value in theirs.items():
+                mine[key] = mine.get(key, 0) + value
+        return one
+
+    def rows(totals: Any) -> List[Tuple[Any, ...]]:
+        spellings, sums = totals
+        name = min(spellings, key=lambda spelling: (-spellings[spelling], spelling))
+        return [(file, -amount, name) for file, amount in sums.items()]
+
+    sales = purchases.values().mapPartitions(tally)
+    totals = sales.flatMap(amounts).reduceByKey(combine, reducers).values()
+    for file, amount, name in in_order(totals.flatMap(rows)):
+        yield file, f"{as_text(str(name))}\t{amount_text(-amount)}\n"
+
+
+def together_lines(purchases: "RDD[Purchases]", reducers: int) -> Iterator[Line]:
+    """For each wine, the partners that it shares the most transactions with."""
+    def pieces(block: Purchases) -> Iterable[Tuple[str, List[int]]]:
+        baskets = defaultdict(list)
+        for transaction, sale in zip(*block):
+            baskets[transaction].append(sale[0])
+        return baskets.items()
+
+    def companions(baskets: Iterable[Tuple[str, List[int]]]) -> Iterator[Tuple[int, Any]]:
+        """For each wine, how often each wine, itself included, is in a basket with it."""
+        seen: Dict[int, List[int]] = defaultdict(list)
+        held = 0
+        for transaction, listed in baskets:
+            wines = set(listed)
+            if len(wines) > MAX_BASKET:
+                raise BadInput(f"the transaction {transaction!r} has over {MAX_BASKET} wines")
+            for wine in wines:
+                seen[wine] += wines
+            held += len(wines) ** 2
+            if held > 10 * MAX_HELD:
+                yield from ((wine, Counter(others)) for wine, others in seen.items())
+                seen, held = defaultdict(list), 0
+        yield from ((wine, Counter(others)) for wine, others in seen.items())
+
+    def best(item: Tuple[int, "Counter[int]"]) -> Tuple[int, str]:
+        wine, counts = item
+        del counts[wine]
+        most = max(counts.values(), default=0)
+        partners = sorted(other for other, count in counts.items() if count == most)
+        return wine, "\t".join(map(str, [wine, *(partners or ["None"]), most])) + "\n"
+
+    baskets = purchases.flatMap(pieces).reduceByKey(iadd, reducers)
+    partners = baskets.mapPartitions(companions).reduceByKey(iadd, reducers)
+    for _, line in in_order(partners.map(best)):
+        yield (TOGETHER, ALL), line
+
+
+# ---- Reading purchases, as spreadsheets save them ----
+
+COLUMNS = ("index", "country", "description", "designation", "points", "price", "province",
+           "region1", "region2", "variety", "winery", "quantity", "user", "datetime")
+USED = ("index", "winery", "variety", "price", "quantity", "user", "datetime")
+MAX_CELL = 10_000_000  # characters
+UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of a byte that is not UTF-8
+NUMBERS = {point: re.compile(rf"([0-9]{{0,20}}|[1-9][0-9]{{0,2}}(?:[{group}\s][0-9]{{3}}){{1,6}})"
+                             rf"(?:[{point}]([0-9]{{1,20}}))?") for point, group in (".,", ",.")}
+ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+MOMENT = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?"
+                    r"(?:\.0+)?\s*([AP]M)?(?:Z|\+00:?00)?)?", re.IGNORECASE)
+
+Layout = Tuple[str, Tuple[str, ...]]  # the delimiter, and the columns' names
+Cursor = Tuple[Layout, str, str]  # a layout; and the file and text of a record left unfinished
+
+
+class BadRow(ValueError):
+    """A row that --skip-bad-rows may drop. Any other ValueError stops the job regardless."""
+
+
+def column_names(row: List[str]) -> Tuple[str, ...]:
+    return tuple(re.sub(r"[\W_]", "", cell.lower()) for cell in row)
+
+
+def is_header(row: List[str]) -> bool:
+    return len(set(USED).intersection(column_names(row))) > len(USED) / 2
+
+
+def opening(text: str) -> Tuple[Layout, str]:
+    """A file's layout, from its first rows, and its text from the header on, less any title."""
+    lines, fits = list(islice(io.StringIO(text, newline=""), 100)), {}
+    for delimiter in ",;\t":
+        rows, start, fits[delimiter] = csv.reader(lines, delimiter=delimiter), 0, 0
+        with suppress(csv.Error):
+            for row in rows:
+                if is_header(row) and not fits[delimiter]:
+                    return (delimiter, column_names(row)), text[len("".join(lines[:start])):]
+                fits[delimiter] += sum(map(bool, row)) >= len(USED) - 1 and row[0].strip().isdigit()
+                start = rows.line_num
+    return (max(fits, key=lambda delimiter: fits[delimiter]), COLUMNS), text
+
+
+class CsvReader:
+    """Reads one partition from a given cursor. It keeps its first problem, and reads on."""
+
+    def __init__(self, cursor: Cursor, skip_bad_rows: bool) -> None:
+        layout, self.file, self.unfinished = cursor
+        self.skip_bad_rows, self.skipped, self.problem = skip_bad_rows, 0, ""
+        self.styles: Dict[Tuple[str, str], str] = {}  # an example of each (topic, way to write it)
+        self.use(layout)
+        self.new_layout = False
+
+    def use(self, layout: Layout) -> None:
+        self.layout, self.new_layout = layout, True
+        names = layout[1]
+        self.places = [names.index(name) if name in names else 0 for name in USED]
+        self.sale = lru_cache(2**16)(self.parse_sale)
+
+    def read(self, block: Block) -> Purchases:
+        file, first, data = block
+        text = data.decode("utf-8", "surrogateescape")
+        if first:
+            if self.unfinished:
+                self.reject(ValueError("a quote is never closed"), self.unfinished)
+            layout, text = opening(text)
+            self.use(layout)
+        self.file = file
+        lines = io.StringIO(text if first else self.unfinished + text, newline="").readlines()
+        rows = csv.reader(lines, delimiter=self.layout[0], skipinitialspace=True, strict=True)
+        purchases: Purchases = ([], [])
+        self.unfinished, done = "", 0
+        while done < len(lines):
+            try:
+                for row in rows:
+                    self.add(row, purchases)
+                    done = rows.line_num
+            except (csv.Error, ValueError) as error:
+                record, done = "".join(lines[done:rows.line_num]), rows.line_num
+                if str(error) == "unexpected end of data":
+                    self.unfinished = record
+                else:
+                    self.reject(error, record)
+        return purchases
+
+    def reject(self, error: Exception, record: str) -> None:
+        if self.skip_bad_rows and isinstance(error, BadRow):
+            self.skipped += 1
+        elif not self.problem:
+            cause = (f"a row has {error} (--skip-bad-rows drops such rows)" if isinstance(error, BadRow)
+                     else f"a quote is out of place ({error})" if isinstance(error, csv.Error) else error)
+            self.problem = str(bad_record(self.file, str(cause), record.encode("utf-8", "replace")))
+
+    def add(self, row: List[str], purchases: Purchases) -> None:
+        index, winery, variety, price, quantity, user, when = self.places
+        width = len(self.layout[1])
+        try:
+            if len(row) != width and (len(row) <= max(self.places) or "".join(row[width:]).strip()):
+                raise BadRow(f"{len(row)} cells, not {width}")
+            sale = self.sale(row[index], row[winery], row[variety], row[price], row[quantity])
+            transaction = self.transaction(row[user], row[when])
+        except BadRow:
+            if is_header(row):
+                self.use_header(column_names(row))
+            elif "".join(row).strip():
+                raise
+        else:
+            purchases[0].append(transaction)
+            purchases[1].append(sale)
+
+    def use_header(self, names: Tuple[str, ...]) -> None:
+        for name in USED:
+            if names.count(name) != 1:
+                raise ValueError(f"the header needs one column named {name}")
+        self.use((self.layout[0], names))
+
+    def parse_sale(self, *cells: str) -> Sale:
+        index, winery, variety, price, quantity = (cell.strip() for cell in cells)
+        sale = (int(self.number(index.lstrip("\ufeff"), "whole-number index", lambda n: "." not in n)),
+                re.sub(r"\r*\n|[\t\r]", " ", winery), folded(variety),
+                self.number(price.strip("$").strip(), "price", bool),
+                self.number(quantity, "positive quantity", lambda n: n != "0"))
+        if not winery:
+            raise BadRow("no winery")
+        if UNDECODED.search(winery + variety):
+            raise ValueError(NOT_UTF8)
+        return sale
+
+    def number(self, cell: str, what: str, fits: Callable[[str], bool]) -> str:
+        """A cell as a plain decimal, whether it has a decimal point or a decimal comma."""
+        readings = {}
+        for point, pattern in NUMBERS.items():
+            match = pattern.fullmatch(cell) if cell else None
+            if match:
+                whole = int(re.sub(r"\D", "", match.group(1)) or 0)
+                text = f"{whole}.{match.group(2) or ''}".rstrip("0").rstrip(".")
+                readings.update({point: text} if fits(text) else {})
+        if not readings:
+            raise BadRow(f"no {what}")
+        unsure = len(set(readings.values())) > 1  # 1,200 or 1.200
+        if unsure and self.layout[0] != ",":
+            raise ValueError(f"{cell} may be {readings['.']} or {readings[',']}; write two decimals")
+        point = "." if "." in readings else ","
+        if self.layout[0] == "," and (unsure or len(readings) == 1):
+            self.note("numbers", point, cell, unsure)
+        return readings[point]
+
+    def transaction(self, user: str, when: str) -> str:
+        user, when = user.strip(), when.strip()
+        if not user:
+            raise BadRow("no user")
+        if UNDECODED.search(user):
+            raise ValueError(NOT_UTF8)
+        if ISO.fullmatch(when):
+            self.styles["date-times", "year first"] = when
+            return f"{when}\t{user}"
+        return f"{self.moment(when)}\t{user}"
+
+    def moment(self, cell: str) -> str:
+        """A date-time in ISO form. One like 1/2/2020 matches only those written the same way."""
+        match = MOMENT.fullmatch(cell)
+        if not match:
+            if not re.search(r"\d", cell):
+                raise BadRow("no date-time")
+            self.note("date-times", "other", cell, True)
+            return cell
+        a, mark, b, c, hour, minute, second, noon = match.groups("0")
+        hours = int(hour) if noon == "0" else int(hour) % 12 + 12 * (noon.upper() == "PM")
+        clock = f"T{hours:02}:{int(minute):02}:{int(second):02}"
+        if len(a) == 4:
+            self.note("date-times", "year first", cell, False)
+            return f"{a}-{int(b):02}-{int(c):02}{clock}"
+        month, day = (int(b), int(a)) if mark == "." else sorted([int(a), int(b)])
+        known = len(c) == 4 and (mark == "." or day > 12 or day == month)
+        self.note("date-times", f"year last {mark} {len(c)} {second == '0'}", cell,
+                  not known or second == "0")
+        return f"{c}-{month:02}-{day:02}{clock}" if known else f"{int(a)}/{int(b)}/{c}{clock}"
+
+    def note(self, topic: str, style: str, cell: str, unsure: bool) -> None:
+        self.styles[topic, style] = cell
+        if unsure:
+            self.styles[topic, "?"] = cell
+
+
+def check_styles(path: str, styles: Dict[Tuple[str, str], str]) -> None:
+    """A cell that is clear only by its neighbours' habit needs them all to have the same one."""
+    for topic in "numbers", "date-times":
+        examples = [cell for (t, style), cell in sorted(styles.items()) if t == topic and style != "?"]
+        if (topic, "?") in styles and len(examples) > 1:
+            raise BadInput(f"{path}: {topic} are written in several ways, such as {examples[0]!r} and "
+                           f"{examples[1]!r}, which leaves {styles[topic, '?']!r} unclear; use one way")
+
+
+def read_purchases(blocks: "RDD[Block]", path: str, skip_bad_rows: bool) -> "RDD[Purchases]":
+    """Parse all partitions at once, although each depends on where the one before it ends.
+
+    Each guesses that it starts at a record, in the first file's layout. If one turns out to follow
+    an open quote or another header, they are parsed again from where their predecessors ended.
+    """
+    def parse(starts: List[Cursor], index: int, part: Iterable[Block]) -> Iterator[Any]:
+        csv.field_size_limit(MAX_CELL)
+        reader = CsvReader(starts[index], skip_bad_rows)
+        yield from map(reader.read, part)
+        yield None, (reader.new_layout and reader.layout, reader.unfinished and reader.file,
+                     reader.unfinished, reader.problem, reader.skipped, reader.styles)
+
+    count = blocks.getNumPartitions()
+    head = b"".join(data for _, _, data in blocks.take(1)) if count > 1 else b""
+    starts = [(opening(head.decode("utf-8", "replace"))[0], "", "")] * count
+    while True:
+        parsed = blocks.mapPartitionsWithIndex(partial(parse, starts)).persist(StorageLevel.DISK_ONLY)
+        reports = parsed.filter(lambda item: item[0] is None).values().collect()
+        ends, styles, skipped = starts[:1], {}, 0
+        for layout, file, unfinished, problem, bad_rows, seen in reports:
+            if problem and ends == starts[:len(ends)]:
+                raise BadInput(problem)
+            ends.append((layout or ends[-1][0], file, unfinished))
+            styles.update(seen)
+            skipped += bad_rows
+        if ends[:-1] == starts:
+            break
+        parsed.unpersist()
+        starts = ends[:-1]
+    _, file, unfinished = ends[-1]
+    if unfinished:
+        raise bad_record(file, "a quote is never closed", unfinished.encode("utf-8", "replace"))
+    check_styles(path, styles)
+    if skip_bad_rows:
+        say(f"bad rows skipped: {skipped}")
+    return parsed.filter(lambda item: item[0] is not None)
+
+
+# ---- Plumbing: the same, to the letter, in each script that needs it ----
+
+SCRIPT = os.path.basename(__file__)
+BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES, MAX_RECORD_BYTES = 2**18, 2**22, 2**26, 2**27
+HIDDEN = re.compile(r"(^|/)[._][^/]*$")
+NOT_UTF8 = "not UTF-8; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+
+
+class BadInput(Exception):
+    """A user's mistake, reported in one line."""
+
+
+def bad_record(file: str, cause: str, record: bytes) -> BadInput:
+    name = file.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+    return BadInput(f"{name}: {cause}: {record[:80].decode('utf-8', 'replace')!r}")
+
+
+def say(message: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        os.write(2, f"{SCRIPT}: {message}\n".encode("utf-8", "surrogateescape"))
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Report a failure of Python's or Hadoop's file handling as a fault of this path."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    except Exception as error:
+        java = getattr(error, "java_exception", None)
+        if java is None or "SparkException" in java.toString():
+            raise
+        raise BadInput(f"{path}: {java.toString().splitlines()[0]}") from error
+
+
+def locate(sc: Any, path: str) -> Tuple[Any, str]:
+    """The Hadoop file system of a path (None for the local disk), and the path's name there."""
+    conf = sc._jsc.hadoopConfiguration()
+    if (path if re.match(r"\w+:/", path) else conf.get("fs.defaultFS")).startswith("file:"):
+        return None, re.sub("^file:/+", "/", path)
+    where = sc._jvm.org.apache.hadoop.fs.Path(path)
+    fs = where.getFileSystem(conf)
+    return fs, fs.makeQualified(where).toString()
+
+
+def opener(file: str) -> Any:
+    return {".gz": gzip.open, ".bz2": bz2.open}.get(Path(file).suffix.lower(), open)
+
+
+def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
+    """Each path and all that is visible below it, with its size (None for a folder)."""
+    for path in map(Path, paths):
+        if path.is_fifo():
+            raise BadInput(f"{path}: Spark cannot read a pipe; save it as a file")
+        yield str(path.absolute()), None if path.is_dir() else path.stat().st_size
+        if path.is_dir():
+            yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
+
+
+def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
+    for status in statuses:
+        yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
+        if status.isDirectory():
+            below = fs.listStatus(status.getPath())
+            yield from hadoop_tree(fs, (s for s in below if not HIDDEN.search(s.getPath().getName())))
+
+
+def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
+    """The size of each file that a path stands for, in order of name."""
+    with blaming(path):
+        fs, name = locate(sc, path)
+        if fs is None:
+            found = [name] if os.path.exists(name) else filterfalse(HIDDEN.search, glob(name))
+            tree = dict(local_tree(found))
+        else:
+            where = sc._jvm.org.apache.hadoop.fs.Path(name)
+            matches = fs.exists(where) and [fs.getFileStatus(where)] or (
+                s for s in fs.globStatus(where) or [] if not HIDDEN.search(s.getPath().getName()))
+            tree = dict(hadoop_tree(fs, matches))
+    files = {n: size for n, size in tree.items() if size is not None}
+    if not files:
+        raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
+    for file, size in files.items():
+        if HIDDEN.search(file) or ":" in os.path.basename(file):
+            raise BadInput(f"{file}: Hadoop cannot open a name with a ':' or a leading '.' or '_'")
+        if size == 0 and opener(file) is not open:
+            raise BadInput(f"{file}: the compressed file is cut off")
+    taken = {Path(os.path.realpath(entry)) for entry in tree}
+    for output in outputs:
+        with blaming(output):
+            target = Path(os.path.realpath(locate(sc, output)[1]))
+        if taken.intersection([target, *target.parents]):
+            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+    return {file: files[file] for file in sorted(files, key=os.fsencode)}
+
+
+def rest_of_record(file: str, stream: Any) -> bytes:
+    rest = bytearray()
+    for ahead in iter(lambda: stream.peek(1), b""):
+        end = RECORD_END.search(ahead)
+        rest += stream.read(end.end() if end else len(ahead))
+        if len(rest) > MAX_RECORD_BYTES:
+            raise bad_record(file, TOO_LONG, rest)
+        if end:
+            break
+    return bytes(rest)
+
+
+def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block]:
+    """Blocks of whole records, up to the record that runs past the offset `stop`."""
+    while stream.tell() <= stop and stream.peek(1):
+        data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
+        if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
+            raise bad_record(file, NOT_UTF8, data[:20])
+        yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
+        first = False
+
+
+def local_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
+    """Executors read byte ranges themselves: far faster than taking lines from the JVM."""
+    def read(span: Tuple[str, int, int]) -> Iterator[Block]:
+        file, start, stop = span
+        with blaming(file), opener(file)(file, "rb") as stream:
+            if start:
+                stream.seek(start)
+                rest_of_record(file, stream)  # the range before this one reads it
+            yield from cut_blocks(file, stream, start == 0, stop)
+
+    spans = []
+    for file, size in files.items():
+        step = SPAN_BYTES if opener(file) is open else sys.maxsize
+        spans += [(file, start, start + step) for start in range(0, size, step)]
+    waves = sum(files.values()) // (PARTITION_BYTES * sc.defaultParallelism) + 1
+    n = min(waves * sc.defaultParallelism, len(spans)) or 1
+    shares = [spans[len(spans) * i // n:len(spans) * (i + 1) // n] for i in range(n)]
+    return sc.parallelize(shares, n).flatMap(iter).flatMap(read)
+
+
+def is_utf8(sc: Any, file: str) -> bool:
+    """Stream a Hadoop file through the JVM's strict decoder, which also finds a cut archive."""
+    java, hadoop = sc._jvm.java, sc._jvm.org.apache.hadoop
+    where, conf = hadoop.fs.Path(file), sc._jsc.hadoopConfiguration()
+    codec = hadoop.io.compress.CompressionCodecFactory(conf).getCodec(where)
+    with blaming(file), closing(where.getFileSystem(conf).open(where)) as raw:
+        strict = java.nio.charset.Charset.forName("UTF-8").newDecoder()
+        text = java.io.InputStreamReader(codec.createInputStream(raw) if codec else raw, strict)
+        try:
+            text.skip(sys.maxsize)
+        except Exception as error:
+            if "MalformedInputException" not in str(error):
+                raise
+            return False
+    return True
+
+
+def hadoop_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
+    """textFile hides bad bytes as U+FFFD; in a file that has any, turn those back to bad bytes."""
+    rdds, owners = [], []
+    for file in files:
+        valid = is_utf8(sc, file)
+        literal = re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}")
+        rdds.append(sc.textFile(literal, 1, use_unicode=False))
+        owners += [(file, valid, i == 0) for i in range(rdds[-1].getNumPartitions())]
+
+    def read(index: int, lines: Iterable[Any]) -> Iterator[Block]:
+        file, valid, first = owners[index]
+        for batch in iter(lambda: list(islice(lines, 1000)), []):
+            data = b"\n".join([*batch, b""])
+            data = data if valid else data.replace("\ufffd".encode(), b"\xff")
+            yield from cut_blocks(file, io.BufferedReader(io.BytesIO(data)), first, len(data))
+            first = False
+
+    return sc.union(rdds).mapPartitionsWithIndex(read)
+
+
+def read_blocks(sc: SparkContext, path: str, outputs: Iterable[str]) -> "RDD[Block]":
+    """An input's bytes, in order, as blocks of whole records."""
+    files = input_files(sc, path, outputs)
+    return hadoop_blocks(sc, files) if locate(sc, path)[0] else local_blocks(sc, files)
+
+
+def local_draft(name: str) -> Iterator[IO[str]]:
+    target = Path(os.path.realpath(name))
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise BadInput(f"{name}: exists, and is not a file that can be written")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+
+
+def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
+    hadoop_path = sc._jvm.org.apache.hadoop.fs.Path
+    target = hadoop_path(name)
+    draft = hadoop_path(target.getParent(), f".draft-{os.urandom(8).hex()}")
+    if fs.isDirectory(target):
+        raise BadInput(f"{name}: exists, and is not a file that can be written")
+    fs.setWriteChecksum(False)
+    fs.create(draft).close()
+    try:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
+        if not (fs.rename(draft, target) or (fs.delete(target, False) and fs.rename(draft, target))):
+            raise BadInput(f"{name}: cannot be replaced")
+    finally:
+        fs.delete(draft, False)
+
+
+@contextmanager
+def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
+    """A draft, opened before the work, that replaces the path only if the work succeeds."""
+    with blaming(path):
+        fs, name = locate(sc, path)
+        yield from hadoop_draft(sc, fs, name) if fs else local_draft(name)
+
+
+def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
+    """toLocalIterator, but on every core, and without Spark 2.3's silence when a task fails."""
+    partitions, step = range(rdd.getNumPartitions()), rdd.context.defaultParallelism
+    for start in partitions[::step]:
+        yield from rdd.context.runJob(rdd, iter, list(partitions[start:start + step]))
+
+
+def in_order(rows: "RDD[Any]") -> Iterable[Any]:
+    """The rows, sorted: a few on the driver, many by Spark and then fetched piece by piece."""
+    share = MAX_HELD // rows.getNumPartitions()
+    heads = rows.mapPartitions(lambda part: [list(islice(part, share + 1))]).collect()
+    if all(len(head) <= share for head in heads):
+        return sorted(chain.from_iterable(heads))
+    pieces = rows.persist(StorageLevel.DISK_ONLY).count() // MAX_HELD + 1
+    return in_turn(rows.sortBy(lambda row: row, numPartitions=pieces))
+
+
+def spark_conf() -> SparkConf:
+    """What spark-submit was told, then our defaults: quiet, no UI, loopback when local."""
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    SparkContext._ensure_initialized()
+    jvm: Any = SparkContext._jvm
+    if "??" in " ".join(sys.argv) and jvm.System.getProperty("sun.jnu.encoding") != "UTF-8":
+        raise BadInput("this locale turns an argument's accents into '??'; set LC_ALL=C.UTF-8")
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    if conf.get("spark.master", "local").startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+    conf.setIfMissing("spark.log.level", "OFF")
+    log4j = jvm.org.apache.log4j
+    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(conf.get("spark.log.level")))
+    return conf
+
+
+def batch_context() -> SparkContext:
+    conf = spark_conf()
+    jvm: Any = SparkContext._jvm
+    conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
+    return SparkContext(conf=conf)
+
+
+def run(job: Callable[[], None]) -> None:
+    """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    try:
+        job()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+            raise
+        text = str(error)
+        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
+        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
+        sys.exit(1)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self) -> None:
+        super().__init__(SCRIPT, None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
+
+    def error(self, message: str) -> "NoReturn":
+        say(f"error: {message} (see --help)")
+        sys.exit(2)
+
+
+# ---- The command ----
+
+
+def parse_args(argv: List[str]) -> argparse.Namespace:
+    """The arguments, with `outputs`: the path for each (analysis, variety) to write."""
+    parser = Parser()
+    parser.add_argument("source", metavar="INPUT", nargs="?", help="a file, folder, glob or URI")
+    parser.add_argument("folder", metavar="OUTPUT_DIR", nargs="?", help="gets every result")
+    parser.add_argument("--variety", metavar="NAME", action="append", default=[], type=str.strip,
+                        help=f"may be repeated (default: {', '.join(VARIETIES)})")
+    parser.add_argument("--skip-bad-rows", action="store_true", help="drop and count bad rows")
+    template = parser.add_argument_group("the course template's form, which writes one file")
+    template.add_argument("--input", metavar="FILE")
+    template.add_argument("--output", metavar="FILE")
+    template.add_argument("--runner", metavar="Direct", default="Direct")
+    for name, analysis in [*zip(TOTALS, TOTALS), ("purchased_together", TOGETHER)]:
+        template.add_argument("--" + name, dest="analyses", action="append_const", const=analysis)
+    args = parser.parse_args(argv)
+    if args.runner.lower() not in ("direct", "directrunner"):
+        parser.error(f"no runner {args.runner!r}: choose a cluster with spark-submit --master")
+    if ALL in args.variety:
+        parser.error("--variety needs a name")
+    if args.folder and not (args.input or args.output or args.analyses):
+        names = {folded(v): re.sub(r"[\W_]+", "_", v.lower()) + "_" for v in args.variety or VARIETIES}
+        files = {(total, v): prefix + total for v, prefix in [(ALL, ""), *names.items()] for total in TOTALS}
+        files[TOGETHER, ALL] = TOGETHER
+        if len(set(files.values())) < len(files):
+            parser.error("these varieties would write files of the same name; run them one by one")
+        args.input = args.source
+        args.outputs = {key: os.path.join(args.folder, f"{name}.csv") for key, name in files.items()}
+    elif args.input and args.output and len(args.analyses or ()) == 1 and not args.source:
+        if len(args.variety) > (args.analyses != [TOGETHER]):
+            parser.error("this form takes one --variety for a total, and none for bought-together")
+        args.outputs = {(args.analyses[0], folded("".join(args.variety))): args.output}
+    else:
+        parser.error("give INPUT OUTPUT_DIR, or --input FILE --output FILE and one analysis")
+    return args
+
+
+def main(sc: SparkContext, args: argparse.Namespace) -> None:
+    blocks = read_blocks(sc, args.input, args.outputs.values())
+    reducers = min(blocks.getNumPartitions(), sc.defaultParallelism)
+    with ExitStack() as stack:
+        files = {key: stack.enter_context(output_file(sc, path)) for key, path in args.outputs.items()}
+        purchases = read_purchases(blocks, args.input, args.skip_bad_rows)
+        jobs = []
+        if any(analysis in TOTALS for analysis, _ in files):
+            jobs.append(total_lines(purchases, {variety for _, variety in files}, reducers))
+        if (TOGETHER, ALL) in files:
+            jobs.append(together_lines(purchases, reducers))
+        sold = set()
+        for key, line in chain(*jobs):
+            sold.add(key[1])
+            if key in files:
+                files[key].write(line)
+        for variety in args.variety:
+            if folded(variety) not in sold:
+                raise BadInput(f"{args.input}: no row has the variety {variety!r}")
+
+
+if __name__ == "__main__":
+    arguments = parse_args(sys.argv[1:])
+    run(lambda: main(batch_context(), arguments))
