@@ -8,7 +8,8 @@
 
 `count` counts each sequence of N initials; `rf` divides that by the count of all sequences with
 the same first initial, and keeps shares of at least THETA. A text is first boiled down to one
-byte a word. Each partition then learns the N - 1 initials before it, so no n-gram is lost.
+byte a word. Each partition counts its own n-grams and reports its first and last initials,
+from which come the n-grams that cross from one partition to the next.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import gzip
 import io
 import os
 import re
+import string
 import sys
 import tempfile
 import zlib
@@ -25,17 +27,18 @@ from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial, reduce
+from functools import partial
 from glob import glob
-from itertools import accumulate, chain, filterfalse, islice
-from operator import add
+from itertools import chain, compress, filterfalse, islice
+from operator import add, itemgetter
 from pathlib import Path
 from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 
 MAX_N = 100
-MAX_HELD = 250_000  # entries in a table before it is handed on to Spark
+MAX_DENSE_N = 3
+MAX_HELD = 500_000  # entries that one process holds before it hands them on to Spark
 RECORD_END = re.compile(rb"[ \t\n\r\f]")  # a block may end after any word
 TOO_LONG = "a word is longer than 128 MiB"
 
@@ -43,10 +46,13 @@ TOO_LONG = "a word is longer than 128 MiB"
 SPACES = b" \t\n\r\f"
 LETTERS = bytes(0 if b in SPACES else b if bytes([b]).isalpha() else ord("?") for b in range(256))
 SPACE_MASK = bytes(0xFF if b in SPACES else 0 for b in range(256))
+INITIALS = (b"?" + string.ascii_letters.encode())
+DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
 UTF8_TAILS = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
 
 Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
 Run = Tuple[str, bytes]  # a file's name and the initials of consecutive words in it
+NO_RUN = ("", b"")
 
 
 def words(text: bytes) -> List[bytes]:
@@ -56,38 +62,6 @@ def words(text: bytes) -> List[bytes]:
 
 def word_lengths(text: bytes) -> Iterable[int]:
     return map(len, words(text.translate(None, UTF8_TAILS)))
-
-
-def initials(text: bytes) -> bytes:
-    """One byte a word: its initial, or "?" if that is not a letter.
-
-    An initial is a byte that follows a space. Read as huge integers, the text ANDed with its own
-    spaces, moved one byte along, keeps just those, and Python never loops over the words.
-    """
-    letters = int.from_bytes(text.translate(LETTERS), "little")
-    after_space = int.from_bytes((b" " + text).translate(SPACE_MASK), "little")
-    return (letters & after_space).to_bytes(len(text), "little").translate(None, b"\0")
-
-
-def ngrams(letters: bytes, n: int) -> Iterable[Any]:
-    """Every n consecutive letters. Up to 8 are packed into an integer, which counts faster."""
-    count = max(len(letters) - n + 1, 0)
-    if n > 8:
-        return [letters[i:i + n] for i in range(count)]
-    packed = bytearray(8 * count)
-    for i in range(n):
-        packed[i::8] = letters[i:i + count]
-    return memoryview(packed).cast("Q")
-
-
-def unpacked(ngram: Any, n: int) -> bytes:
-    return ngram if n > 8 else ngram.to_bytes(8, sys.byteorder)[:n]
-
-
-def continued(before: Run, run: Run, n: int) -> Run:
-    """A run with the n - 1 initials before it in front, unless those are another file's."""
-    (file_before, earlier), (file, letters) = before, run
-    return file, (earlier[1 - n:] if file == file_before and n > 1 else b"") + letters
 
 
 def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
@@ -101,35 +75,78 @@ def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
     yield from counts.items()
 
 
-def counted(batches: "RDD[Any]") -> "RDD[Tuple[Any, int]]":
-    reducers = min(batches.getNumPartitions(), batches.context.defaultParallelism)
-    return batches.mapPartitions(tally).reduceByKey(add, reducers)
+def initials(text: bytes) -> bytes:
+    """One byte a word: its initial, or "?" if that is not a letter.
+
+    An initial is a byte that follows a space. Read as huge integers, the text ANDed with its own
+    spaces, moved one byte along, keeps just those, and Python never loops over the words.
+    """
+    letters = int.from_bytes(text.translate(LETTERS), "little")
+    after_space = int.from_bytes((b" " + text).translate(SPACE_MASK), "little")
+    return (letters & after_space).to_bytes(len(text), "little").translate(None, b"\0")
+
+
+def ngrams(run: bytes, n: int) -> List[bytes]:
+    return [run[i:i + n] for i in range(len(run) - n + 1)]
+
+
+def ngram_tally(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
+    """Count every n consecutive initials of each run."""
+    if n > MAX_DENSE_N:
+        return tally(ngrams(run, n) for run in runs)
+    # A short n-gram is a number in base 64, and a list counts those twice as fast as a hash table.
+    # With an initial in every 32 bits of a huge integer, one product adds to each the n - 1 before
+    # it, shifted into place, and so works out all the numbers at once.
+    table, shifts = [0] * 64**n, sum(1 << (32 + 6) * i for i in range(n))
+    for run in runs:
+        digits = int.from_bytes(run.translate(DIGITS).decode().encode("utf-32-le"), "little")
+        numbers = (digits * shifts).to_bytes(4 * (len(run) + n), "little")
+        for number in memoryview(numbers).cast("I")[n - 1:len(run)]:
+            table[number] += 1
+    return ((bytes(INITIALS[number >> 6 * i & 63] for i in reversed(range(n))), table[number])
+            for number in compress(range(len(table)), table))
+
+
+def continued(before: Run, run: Run, n: int) -> Run:
+    """A run with the n - 1 initials before it in front, unless those are another file's."""
+    (file_before, earlier), (file, letters) = before, run
+    return file, (earlier[1 - n:] if file == file_before and n > 1 else b"") + letters
+
+
+def summed(counts: "RDD[Tuple[Any, int]]") -> "RDD[Tuple[Any, int]]":
+    reducers = min(counts.getNumPartitions(), counts.context.defaultParallelism)
+    return counts.reduceByKey(add, reducers)
+
+
+def partition_tally(runs: Iterable[Run], n: int) -> Iterator[Tuple[Optional[bytes], Any]]:
+    """The counts of a partition's own n-grams; then, under None, its first and last initials."""
+    head = tail = NO_RUN
+
+    def overlapping() -> Iterator[bytes]:
+        nonlocal head, tail
+        for run in filter(itemgetter(1), runs):
+            file, letters = tail = continued(tail, run, n)
+            if head == NO_RUN or (head[0] == file and len(head[1]) < n - 1):
+                head = file, letters[:n - 1]
+            yield letters
+
+    yield from ngram_tally(overlapping(), n)
+    yield None, (head, (tail[0], tail[1][-n:]))
 
 
 def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
     runs = blocks.map(lambda block: (block[0], initials(utf8_text(block))))
-    runs.persist(StorageLevel.DISK_ONLY)
-    join, nothing = partial(continued, n=n), ("", b"")
+    tallies = runs.mapPartitions(partial(partition_tally, n=n)).persist(StorageLevel.DISK_ONLY)
+    seams, before = [], NO_RUN  # a seam: the initials on both sides of a partition's start
+    for head, tail in tallies.filter(lambda item: item[0] is None).values().collect():
+        seams.append(continued(before, head, n)[1])
+        before = before if tail == NO_RUN else continued(before, tail, n)
 
-    def ending(part: Iterable[Run]) -> Iterator[Run]:
-        """The last n initials of a partition's last file, or none if the partition is empty."""
-        file, letters = reduce(join, part, nothing)
-        yield file, letters[-n:]
+    def completed(index: int, part: Iterable[Any]) -> Iterator[Tuple[bytes, int]]:
+        counts = chain(part, tally([ngrams(seams[index], n)]))
+        return ((ngram, count) for ngram, count in counts if ngram and b"?" not in ngram)
 
-    def follow(before: Run, end: Run) -> Run:
-        return before if end == nothing else join(before, end)
-
-    befores = list(accumulate([nothing, *runs.mapPartitions(ending).collect()], follow))
-
-    def batches(index: int, part: Iterable[Run]) -> Iterator[Iterable[Any]]:
-        run = befores[index]
-        for later in part:
-            run = join(run, later)
-            yield ngrams(run[1], n)
-
-    counts = counted(runs.mapPartitionsWithIndex(batches))
-    spelt = counts.map(lambda item: (unpacked(item[0], n), item[1]))
-    return spelt.filter(lambda item: b"?" not in item[0])
+    return summed(tallies.mapPartitionsWithIndex(completed))
 
 
 def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Decimal) -> "RDD[Tuple[bytes, str]]":
@@ -152,10 +169,10 @@ def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Decimal) -> "RDD[Tuple[
 
 def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Decimal) -> Iterable[str]:
     if job == "wordcount":
-        counts = counted(blocks.map(utf8_text).map(words))
+        counts = summed(blocks.map(utf8_text).map(words).mapPartitions(tally))
         return (f"{word.decode()}\t{count}\n" for word, count in in_order(counts))
     if job == "lengths":
-        counts = counted(blocks.map(utf8_text).map(word_lengths))
+        counts = summed(blocks.map(utf8_text).map(word_lengths).mapPartitions(tally))
         return (f"{length} {count}\n" for length, count in in_order(counts))
     counts = ngram_counts(blocks, n)
     rows = in_order(frequencies(counts, theta) if job == "rf" else counts)
@@ -165,9 +182,10 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Decimal) -> Iter
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
 
 SCRIPT = os.path.basename(__file__)
-BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES, MAX_RECORD_BYTES = 2**18, 2**22, 2**26, 2**27
+BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
+MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
-NOT_UTF8 = "not UTF-8; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
 class BadInput(Exception):
@@ -231,12 +249,15 @@ def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
             yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
 
 
+def is_visible(status: Any) -> bool:
+    return not HIDDEN.search(status.getPath().getName())
+
+
 def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
     for status in statuses:
         yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
         if status.isDirectory():
-            below = fs.listStatus(status.getPath())
-            yield from hadoop_tree(fs, (s for s in below if not HIDDEN.search(s.getPath().getName())))
+            yield from hadoop_tree(fs, filter(is_visible, fs.listStatus(status.getPath())))
 
 
 def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
@@ -248,9 +269,8 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
             tree = dict(local_tree(found))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
-            matches = fs.exists(where) and [fs.getFileStatus(where)] or (
-                s for s in fs.globStatus(where) or [] if not HIDDEN.search(s.getPath().getName()))
-            tree = dict(hadoop_tree(fs, matches))
+            tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
+                                    else filter(is_visible, fs.globStatus(where) or [])))
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -274,7 +294,7 @@ def rest_of_record(file: str, stream: Any) -> bytes:
         end = RECORD_END.search(ahead)
         rest += stream.read(end.end() if end else len(ahead))
         if len(rest) > MAX_RECORD_BYTES:
-            raise bad_record(file, TOO_LONG, rest)
+            raise bad_record(file, TOO_LONG, bytes(rest[:80]))
         if end:
             break
     return bytes(rest)
@@ -380,7 +400,8 @@ def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
             yield file
             file.flush()
             fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
-        if not (fs.rename(draft, target) or (fs.delete(target, False) and fs.rename(draft, target))):
+        moved = fs.rename(draft, target)  # HDFS will not rename over a file
+        if not (moved or (fs.delete(target, False) and fs.rename(draft, target))):
             raise BadInput(f"{name}: cannot be replaced")
     finally:
         fs.delete(draft, False)
@@ -438,16 +459,19 @@ def batch_context() -> SparkContext:
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
     try:
-        job()
+        return job()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BadInput as error:
+        cause = str(error)
     except Exception as error:
-        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
-        text = str(error)
-        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
-        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
-        sys.exit(1)
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
+        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
+    say(f"error: {cause}")
+    sys.exit(1)
 
 
 class Parser(argparse.ArgumentParser):

@@ -34,7 +34,7 @@ from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 
 RECORD_END = re.compile(rb"[\r\n]")
 TOO_LONG = "a line is longer than 128 MiB; the input should be JSON Lines, one object a line"
-UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of a byte that is not UTF-8
+UNDECODED = re.compile("[\udc80-\udcff]")  # a byte that is not UTF-8, after "surrogateescape"
 
 Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
 Cities = List[Optional[str]]  # one for each row of a block
@@ -159,9 +159,10 @@ def read_cities(blocks: "RDD[Block]") -> "RDD[Cities]":
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
 
 SCRIPT = os.path.basename(__file__)
-BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES, MAX_RECORD_BYTES = 2**18, 2**22, 2**26, 2**27
+BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
+MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
-NOT_UTF8 = "not UTF-8; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
 class BadInput(Exception):
@@ -216,12 +217,15 @@ def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
             yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
 
 
+def is_visible(status: Any) -> bool:
+    return not HIDDEN.search(status.getPath().getName())
+
+
 def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
     for status in statuses:
         yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
         if status.isDirectory():
-            below = fs.listStatus(status.getPath())
-            yield from hadoop_tree(fs, (s for s in below if not HIDDEN.search(s.getPath().getName())))
+            yield from hadoop_tree(fs, filter(is_visible, fs.listStatus(status.getPath())))
 
 
 def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
@@ -233,9 +237,8 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
             tree = dict(local_tree(found))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
-            matches = fs.exists(where) and [fs.getFileStatus(where)] or (
-                s for s in fs.globStatus(where) or [] if not HIDDEN.search(s.getPath().getName()))
-            tree = dict(hadoop_tree(fs, matches))
+            tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
+                                    else filter(is_visible, fs.globStatus(where) or [])))
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -259,7 +262,7 @@ def rest_of_record(file: str, stream: Any) -> bytes:
         end = RECORD_END.search(ahead)
         rest += stream.read(end.end() if end else len(ahead))
         if len(rest) > MAX_RECORD_BYTES:
-            raise bad_record(file, TOO_LONG, rest)
+            raise bad_record(file, TOO_LONG, bytes(rest[:80]))
         if end:
             break
     return bytes(rest)
@@ -365,7 +368,8 @@ def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
             yield file
             file.flush()
             fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
-        if not (fs.rename(draft, target) or (fs.delete(target, False) and fs.rename(draft, target))):
+        moved = fs.rename(draft, target)  # HDFS will not rename over a file
+        if not (moved or (fs.delete(target, False) and fs.rename(draft, target))):
             raise BadInput(f"{name}: cannot be replaced")
     finally:
         fs.delete(draft, False)
@@ -413,16 +417,19 @@ def batch_context() -> SparkContext:
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
     try:
-        job()
+        return job()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BadInput as error:
+        cause = str(error)
     except Exception as error:
-        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
-        text = str(error)
-        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
-        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
-        sys.exit(1)
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
+        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
+    say(f"error: {cause}")
+    sys.exit(1)
 
 
 class Parser(argparse.ArgumentParser):
@@ -449,7 +456,7 @@ def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
 
 def parse_args(argv: List[str]) -> argparse.Namespace:
     parser = Parser()
-    parser.add_argument("first", metavar="FIRST_JSON", help="businesses whose cities fill the filter")
+    parser.add_argument("first", metavar="FIRST_JSON", help="businesses that fill the filter")
     parser.add_argument("second", metavar="SECOND_JSON", help="businesses to predict for")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a 0 or 1 for each of those")
     parser.add_argument("--fpr", type=between(float, 1e-30, 0.99), default=1e-6,

@@ -105,7 +105,7 @@ def estimate(sketch: Sketch) -> int:
 
 def summarise(lines: Iterable[str]) -> Iterator[Tuple[Set[str], Sketch, Tuple[int, int, str]]]:
     """A partition's exact cities, for the ground truth only; its sketch; and its intake."""
-    cities, usable, skipped, example = set(), 0, 0, ""
+    cities, skipped, example = [], 0, ""
     for line in filter(str.strip, lines):
         try:
             city = city_of(json_object(line))
@@ -113,9 +113,8 @@ def summarise(lines: Iterable[str]) -> Iterator[Tuple[Set[str], Sketch, Tuple[in
             skipped, example = skipped + 1, example or line[:80]
             continue
         if city is not None:
-            cities.add(city)
-            usable += 1
-    yield cities, sketch_of(cities), (usable, skipped, example)
+            cities.append(city)
+    yield set(cities), sketch_of(cities), (len(cities), skipped, example)
 
 
 def window_row(end: datetime, window: "RDD[Any]") -> str:
@@ -138,7 +137,7 @@ def count_windows(
 
     summaries = lines.transform(summaries_of).cache()
     summaries.foreachRDD(count_lines)
-    windows = summaries.window(args.window, args.slide)
+    windows: "DStream[Any]" = summaries.window(args.window, args.slide)
     windows.foreachRDD(lambda end, window: emit(window_row(end, window)))
 
 
@@ -250,25 +249,28 @@ class Outages(StreamingListener):
         self.refused = refused
 
 
-def streaming_context(batch: float) -> StreamingContext:
+def streaming_context(batch: int) -> StreamingContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
     cores = jvm.Runtime.getRuntime().availableProcessors()
     master = conf.get("spark.master", "local[*]").replace("*", str(cores))
-    if master == "local" or re.match(r"local\[1\b", master):  # the receiver would take its one thread
-        conf.setMaster("local[2]")
+    if master == "local" or re.match(r"local\[1\b", master):
+        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
     conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
     warnings.filterwarnings("ignore", "DStream is deprecated")
-    return StreamingContext(SparkContext(conf=conf), batch)  # type: ignore[arg-type]
+    return StreamingContext(SparkContext(conf=conf), batch)
 
 
-def from_socket(args: argparse.Namespace, batch: float, pipeline: Pipeline) -> Generator[Any, None, None]:
+def from_socket(
+    args: argparse.Namespace, batch: int, pipeline: Pipeline
+) -> Generator[Any, None, None]:
     """Run a pipeline over the socket's lines, and yield what it emits."""
     try:
         socket.getaddrinfo(args.host, args.port)
     except (OSError, UnicodeError) as error:
         raise BadInput(f"{args.host}: unknown host") from error
-    ssc, inbox = streaming_context(batch), Queue()  # type: StreamingContext, Queue[Any]
+    ssc = streaming_context(batch)
+    inbox: "Queue[Any]" = Queue()
 
     def end_with_last_batch(end: datetime, _: "RDD[str]") -> None:
         if end.timestamp() + batch > deadline:
@@ -310,16 +312,19 @@ def spark_conf() -> SparkConf:
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
     try:
-        job()
+        return job()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BadInput as error:
+        cause = str(error)
     except Exception as error:
-        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
-        text = str(error)
-        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
-        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
-        sys.exit(1)
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
+        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
+    say(f"error: {cause}")
+    sys.exit(1)
 
 
 class Parser(argparse.ArgumentParser):

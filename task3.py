@@ -143,7 +143,8 @@ def tweets_in(message: Json) -> List[Json]:
 
 def included(message: Json, kind: str) -> Dict[str, Json]:
     """The tweets or users that a v2 message carries beside its data, by id."""
-    return {item.get("id"): item for item in (message.get("includes") or {}).get(kind) or ()}
+    includes = message.get("includes")
+    return {item.get("id"): item for item in includes.get(kind) or ()} if includes else {}
 
 
 def retweeted(tweet: Json, others: Dict[str, Json]) -> Optional[Json]:
@@ -155,12 +156,22 @@ def retweeted(tweet: Json, others: Dict[str, Json]) -> Optional[Json]:
     return tweet.get("retweeted_status")
 
 
+def is_name(text: str) -> bool:
+    """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    return str.isalnum(text) or not NOT_A_NAME.search(text)
+
+
 def tags_of(tweet: Json) -> List[str]:
-    place = tweet.get("extended_tweet") or tweet.get("note_tweet") or tweet.get("note_post") or tweet
+    long_form = tweet.get("extended_tweet") or tweet.get("note_tweet") or tweet.get("note_post")
+    place = long_form or tweet
     if place.get("entities") is None:
         return tags_in_text(place.get("full_text") or place.get("text") or "")
-    tags = [tag.get("text") or tag.get("tag") for tag in place["entities"].get("hashtags") or ()]
-    return [tag for tag in tags if tag and not NOT_A_NAME.search(tag)]
+    tags = []
+    for entity in place["entities"].get("hashtags") or ():
+        tag = entity.get("text") or entity.get("tag")
+        if tag and is_name(tag):
+            tags.append(tag)
+    return tags
 
 
 def tags_in_text(text: str) -> List[str]:
@@ -170,7 +181,8 @@ def tags_in_text(text: str) -> List[str]:
     tags = []
     for match in re.finditer(r"(?<![&/])#([^#\s]+)", text):  # not in an HTML entity or a URL
         tag = "".join(takewhile(in_word, match.group(1)))
-        if tag and not tag.isdigit() and not (match.start() and in_word(text[match.start() - 1])):
+        starts_word = match.start() == 0 or not in_word(text[match.start() - 1])
+        if tag and starts_word and not tag.isdigit():
             tags.append(tag)
     return tags
 
@@ -193,11 +205,12 @@ RULES_TIMEOUT = 3  # seconds: removing our rule must not hold up a stop
 class XStream:
     """One tweepy client. Its own retries spin or never end, so it gets one connection at a time."""
 
-    def __init__(self, source: str, rule: Optional[str], emit: Callable[[Any], None]) -> None:
+    def __init__(self, source: str, rule: Optional[str]) -> None:
         self.token = os.environ.get("X_BEARER_TOKEN", "").strip()
         if not re.fullmatch("[!-~]+", self.token):
             raise BadInput("reading X needs your app's bearer token, alone, in X_BEARER_TOKEN")
-        self.source, self.rule, self.emit = source, rule, emit
+        self.source, self.rule, self.refusal = source, rule, ""
+        self.inbox: "Queue[Optional[Batch]]" = Queue()
         self.tag = f"{SCRIPT} {os.urandom(6).hex()}"  # marks the one rule that is ours to remove
         self.rules_lock, self.closed = threading.Lock(), threading.Event()
         self.rule_sent, self.failures, self.status = False, 0, 0
@@ -213,13 +226,14 @@ class XStream:
         client.on_data, client.on_request_error = self.on_data, self.on_request_error
         client.on_keep_alive = lambda: setattr(self, "failures", 0)
         client.on_closed = client.on_connection_error = lambda *_: client.disconnect()
+        client.on_exception = lambda _: None  # the connection ends, and follow() goes on
         return client
 
     def on_data(self, line: bytes) -> None:
         batch = parse_lines([line.decode("utf-8", "replace")])
         if batch[0]:
             self.failures = 0
-        self.emit(batch)
+        self.inbox.put(batch)
 
     def on_request_error(self, status: int) -> None:
         self.status = status
@@ -254,6 +268,7 @@ class XStream:
                 raise
             except Exception as error:  # its text stays unsaid, as it may hold the token
                 self.status = getattr(getattr(error, "response", None), "status_code", 0)
+                self.rule_sent = self.rule_sent and self.status not in X_REFUSALS
             self.back_off()
 
     def back_off(self) -> None:
@@ -282,27 +297,27 @@ class XStream:
                 if ours:
                     client.delete_rules(ours)
             except Exception:
-                if self.status not in X_REFUSALS:
-                    say(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
+                say(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
 
+    def batches(self, duration: float) -> Generator[Batch, None, None]:
+        def follow_to_the_end() -> None:
+            try:
+                self.follow()
+            except BadInput as error:
+                self.refusal = str(error)
+            self.inbox.put(None)
 
-def from_x(args: argparse.Namespace, x: XStream, inbox: "Queue[Any]") -> Generator[Batch, None, None]:
-    failure: List[BadInput] = []
+        def watch_the_clock() -> None:
+            if time.monotonic() > deadline:
+                self.inbox.put(None)
 
-    def follow() -> None:
-        try:
-            x.follow()
-        except BadInput as error:
-            failure.append(error)
-        inbox.put(None)
-
-    spark_conf()  # connects to the JVM, whose end is the sign to stop
-    deadline = time.monotonic() + args.duration
-    threading.Thread(target=follow, daemon=True).start()
-    with closing(x):
-        yield from until_stopped(inbox, lambda: time.monotonic() > deadline and inbox.put(None))
-    if failure:
-        raise failure[0]
+        spark_conf()  # connects to the JVM, whose end is the sign to stop
+        deadline = time.monotonic() + duration
+        with closing(self):
+            threading.Thread(target=follow_to_the_end, daemon=True).start()
+            yield from until_stopped(self.inbox, watch_the_clock)
+        if self.refusal:
+            raise BadInput(self.refusal)
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
@@ -396,25 +411,28 @@ class Outages(StreamingListener):
         self.refused = refused
 
 
-def streaming_context(batch: float) -> StreamingContext:
+def streaming_context(batch: int) -> StreamingContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
     cores = jvm.Runtime.getRuntime().availableProcessors()
     master = conf.get("spark.master", "local[*]").replace("*", str(cores))
-    if master == "local" or re.match(r"local\[1\b", master):  # the receiver would take its one thread
-        conf.setMaster("local[2]")
+    if master == "local" or re.match(r"local\[1\b", master):
+        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
     conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
     warnings.filterwarnings("ignore", "DStream is deprecated")
-    return StreamingContext(SparkContext(conf=conf), batch)  # type: ignore[arg-type]
+    return StreamingContext(SparkContext(conf=conf), batch)
 
 
-def from_socket(args: argparse.Namespace, batch: float, pipeline: Pipeline) -> Generator[Any, None, None]:
+def from_socket(
+    args: argparse.Namespace, batch: int, pipeline: Pipeline
+) -> Generator[Any, None, None]:
     """Run a pipeline over the socket's lines, and yield what it emits."""
     try:
         socket.getaddrinfo(args.host, args.port)
     except (OSError, UnicodeError) as error:
         raise BadInput(f"{args.host}: unknown host") from error
-    ssc, inbox = streaming_context(batch), Queue()  # type: StreamingContext, Queue[Any]
+    ssc = streaming_context(batch)
+    inbox: "Queue[Any]" = Queue()
 
     def end_with_last_batch(end: datetime, _: "RDD[str]") -> None:
         if end.timestamp() + batch > deadline:
@@ -456,16 +474,19 @@ def spark_conf() -> SparkConf:
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
     try:
-        job()
+        return job()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BadInput as error:
+        cause = str(error)
     except Exception as error:
-        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
-        text = str(error)
-        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
-        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
-        sys.exit(1)
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
+        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
+    say(f"error: {cause}")
+    sys.exit(1)
 
 
 class Parser(argparse.ArgumentParser):
@@ -518,8 +539,8 @@ def main(args: argparse.Namespace) -> None:
         intake = Intake("a tweet as one JSON object; for live posts use --source x")
         batches = from_socket(args, BATCH_SECONDS, extract_tags)
     else:
-        intake, inbox = Intake("a post as one JSON object"), Queue()  # type: Intake, Queue[Any]
-        batches = from_x(args, XStream(args.source, args.rule, inbox.put), inbox)
+        intake = Intake("a post as one JSON object")
+        batches = XStream(args.source, args.rule).batches(args.duration)
 
     def tweets() -> Iterator[List[str]]:
         for found, skipped, example in batches:

@@ -11,6 +11,7 @@ window and e in the one before (at least 1), a tag scores (o - e)^2 / e, if o >=
 import argparse
 import bz2
 import gzip
+import heapq
 import io
 import json
 import os
@@ -20,14 +21,14 @@ import tempfile
 import unicodedata
 import zlib
 from codecs import BOM_UTF8
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from fractions import Fraction
 from functools import lru_cache, partial
 from glob import glob
 from itertools import chain, filterfalse, groupby, islice, takewhile
-from operator import add, itemgetter
+from operator import add, iadd, itemgetter
 from pathlib import Path
 from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Set, Tuple
 
@@ -37,7 +38,8 @@ MIN_AUTHORS = 5
 WINDOWS = {"day": (24, "%Y-%m-%d"), "hour": (1, "%Y-%m-%dT%H")}  # hours in one, and its label
 EPOCH = datetime(1970, 1, 1)
 UNKNOWN = -1  # in place of a user or a window
-MAX_HELD = 250_000  # rows that the driver holds at once
+BUCKETS = 1021  # ids are shuffled in buckets; a prime, as the low bits of ids are far from even
+MAX_HELD = 500_000  # entries that one process holds before it hands them on to Spark
 RECORD_END = re.compile(rb"[\r\n]")
 TOO_LONG = "a line is longer than 128 MiB; the input should be JSON Lines, one object a line"
 OUTPUTS = ("tweet_hashtags.tsv", "hashtags.tsv", "top_hashtags.tsv", "top_users.tsv",
@@ -49,8 +51,12 @@ Tweet = Tuple[int, Tuple[str, ...], int, str, int, bool]  # id, tags, user, hand
 Use = Tuple[int, int]  # a tag's use: the window, and the author (UNKNOWN for a retweet)
 
 
-def best_copy(one: Tweet, other: Tweet) -> Tweet:
-    return max(one, other, key=lambda tweet: (len(tweet[1]), tweet))
+def each_once(copies: List[Tweet]) -> List[Tweet]:
+    """For each id, the copy with the most tags."""
+    by_id = {tweet[0]: tweet for tweet in copies}
+    if len(by_id) < len(copies):
+        by_id = {tweet[0]: tweet for tweet in sorted(copies, key=lambda t: (len(t[1]), t))}
+    return list(by_id.values())
 
 
 def trends(uses: Iterable[Use], windows: Set[int]) -> Iterator[Tuple[int, int, int]]:
@@ -66,6 +72,20 @@ def score(now: int, before: int) -> Fraction:
     return Fraction((now - expected) ** 2, expected)
 
 
+def gathered(pairs: "RDD[Tuple[Any, Any]]") -> "RDD[Tuple[Any, List[Any]]]":
+    """groupByKey, but with each key's values travelling as lists, which is several times faster."""
+    def bundles(part: Iterable[Tuple[Any, Any]]) -> Iterator[Tuple[Any, List[Any]]]:
+        rest = iter(part)
+        for first in rest:
+            lists = defaultdict(list)
+            for key, value in chain([first], islice(rest, MAX_HELD)):
+                lists[key].append(value)
+            yield from lists.items()
+
+    reducers = min(pairs.getNumPartitions(), pairs.context.defaultParallelism)
+    return pairs.mapPartitions(bundles).reduceByKey(iadd, reducers)
+
+
 def tag_profiles(tweets: "RDD[Tweet]", windows: Set[int]) -> "RDD[Any]":
     """For each tag: its count in each window, and its trends."""
     def uses(part: Iterable[Tweet]) -> Iterator[Tuple[str, Use]]:
@@ -73,34 +93,39 @@ def tag_profiles(tweets: "RDD[Tweet]", windows: Set[int]) -> "RDD[Any]":
             for tag in tags:
                 yield tag, (window, UNKNOWN if is_retweet else user)
 
-    def profile(item: Tuple[str, Iterable[Use]]) -> Any:
+    def profile(item: Tuple[str, List[Use]]) -> Any:
         tag, tag_uses = item
-        by_window = Counter(window for window, _ in tag_uses)
-        return tag, dict(by_window), list(trends(set(tag_uses), windows))
+        by_window = Counter(map(itemgetter(0), tag_uses))
+        rising = list(trends(set(tag_uses), windows)) if len(tag_uses) >= MIN_AUTHORS else []
+        return tag, dict(by_window), rising
 
-    return tweets.mapPartitions(uses).groupByKey(tweets.getNumPartitions()).map(profile)
+    return gathered(tweets.mapPartitions(uses)).map(profile)
 
 
 def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[int, str, int]]:
-    def authors(part: Iterable[Tweet]) -> Iterator[Tuple[int, Tuple[int, int, str]]]:
-        for tweet_id, _, user, handle, _, _ in part:
-            if user != UNKNOWN:
-                yield user, (1, tweet_id if handle else UNKNOWN, handle)
+    def posts(part: Iterable[Tweet]) -> Iterator[Tuple[int, Tuple[int, int, str]]]:
+        return ((user % BUCKETS, (tweet_id, user, handle))
+                for tweet_id, _, user, handle, _, _ in part if user != UNKNOWN)
 
-    def combine(one: Any, other: Any) -> Tuple[int, int, str]:
-        """Add the counts, and keep the handle of the later tweet."""
-        _, tweet_id, handle = one if one[1] > other[1] else other
-        return one[0] + other[0], tweet_id, handle
+    def best(bucket: List[Tuple[int, int, str]]) -> List[Tuple[int, int, str]]:
+        counts = Counter(map(itemgetter(1), bucket))
+        latest = {user: handle for _, user, handle in sorted(bucket, key=itemgetter(0)) if handle}
+        ranked = heapq.nsmallest(top, ((-count, user) for user, count in counts.items()))
+        return [(count, user, latest.get(user, "")) for count, user in ranked]
 
-    users = tweets.mapPartitions(authors).reduceByKey(combine, tweets.getNumPartitions())
-    best = users.takeOrdered(top, key=lambda item: (-item[1][0], item[0]))
-    return [(user, handle, count) for user, (count, _, handle) in best]
+    leaders = gathered(tweets.mapPartitions(posts)).values().flatMap(best).takeOrdered(top)
+    return [(user, handle, -count) for count, user, handle in leaders]
 
 
-def results(
-    tweets: "RDD[Tweet]", windows: Set[int], top: int, unit: str
-) -> Iterator[Tuple[str, Iterable[Any]]]:
-    """Every output line, as its file's name and its cells."""
+def write_results(
+    files: Dict[str, IO[str]], tweets: "RDD[Tweet]", windows: Set[int], top: int, unit: str
+) -> None:
+    def write(name: str, *cells: Any) -> None:
+        files[name].write("\t".join(map(str, cells)) + "\n")
+
+    def tagged(part: Iterable[Tweet]) -> Iterator[Tuple[int, str]]:
+        return ((tweet[0], "\t".join(tweet[1])) for tweet in part if tweet[1])
+
     def label(window: int) -> str:
         hours, pattern = WINDOWS[unit]
         return (EPOCH + timedelta(hours=window * hours)).strftime(pattern)
@@ -117,20 +142,20 @@ def results(
         tag, _, found = profile
         return [(window, -score(now, before), tag, now, before) for window, now, before in found]
 
-    for tweet_id, tags in in_order(tweets.map(itemgetter(0, 1)).filter(itemgetter(1))):
-        yield "tweet_hashtags.tsv", (tweet_id, *tags)
+    by_id = in_order(tweets.mapPartitions(tagged))
+    files["tweet_hashtags.tsv"].writelines(f"{tweet_id}\t{tags}\n" for tweet_id, tags in by_id)
     for user in top_users(tweets, top):
-        yield "top_users.tsv", user
+        write("top_users.tsv", *user)
     profiles = tag_profiles(tweets, windows).persist(StorageLevel.DISK_ONLY)
     for rank, (count, tag) in enumerate(in_order(profiles.map(total))):
-        yield "hashtags.tsv", (tag, -count)
+        write("hashtags.tsv", tag, -count)
         if rank < top:
-            yield "top_hashtags.tsv", (tag, -count)
+            write("top_hashtags.tsv", tag, -count)
     for count, window, tag in profiles.flatMap(in_windows).takeOrdered(top):
-        yield "top_by_window.tsv", (label(window), tag, -count)
+        write("top_by_window.tsv", label(window), tag, -count)
     for window, ranked in groupby(in_order(profiles.flatMap(rises)), key=itemgetter(0)):
         for _, value, tag, now, before in islice(ranked, top):
-            yield "trending.tsv", (label(window), tag, now, before, f"{float(-value):.2f}")
+            write("trending.tsv", label(window), tag, now, before, f"{float(-value):.2f}")
 
 
 # ---- Reading tweets ----
@@ -175,7 +200,8 @@ def tweets_in(message: Json) -> List[Json]:
 
 def included(message: Json, kind: str) -> Dict[str, Json]:
     """The tweets or users that a v2 message carries beside its data, by id."""
-    return {item.get("id"): item for item in (message.get("includes") or {}).get(kind) or ()}
+    includes = message.get("includes")
+    return {item.get("id"): item for item in includes.get(kind) or ()} if includes else {}
 
 
 def retweeted(tweet: Json, others: Dict[str, Json]) -> Optional[Json]:
@@ -187,12 +213,22 @@ def retweeted(tweet: Json, others: Dict[str, Json]) -> Optional[Json]:
     return tweet.get("retweeted_status")
 
 
+def is_name(text: str) -> bool:
+    """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    return str.isalnum(text) or not NOT_A_NAME.search(text)
+
+
 def tags_of(tweet: Json) -> List[str]:
-    place = tweet.get("extended_tweet") or tweet.get("note_tweet") or tweet.get("note_post") or tweet
+    long_form = tweet.get("extended_tweet") or tweet.get("note_tweet") or tweet.get("note_post")
+    place = long_form or tweet
     if place.get("entities") is None:
         return tags_in_text(place.get("full_text") or place.get("text") or "")
-    tags = [tag.get("text") or tag.get("tag") for tag in place["entities"].get("hashtags") or ()]
-    return [tag for tag in tags if tag and not NOT_A_NAME.search(tag)]
+    tags = []
+    for entity in place["entities"].get("hashtags") or ():
+        tag = entity.get("text") or entity.get("tag")
+        if tag and is_name(tag):
+            tags.append(tag)
+    return tags
 
 
 def tags_in_text(text: str) -> List[str]:
@@ -202,7 +238,8 @@ def tags_in_text(text: str) -> List[str]:
     tags = []
     for match in re.finditer(r"(?<![&/])#([^#\s]+)", text):  # not in an HTML entity or a URL
         tag = "".join(takewhile(in_word, match.group(1)))
-        if tag and not tag.isdigit() and not (match.start() and in_word(text[match.start() - 1])):
+        starts_word = match.start() == 0 or not in_word(text[match.start() - 1])
+        if tag and starts_word and not tag.isdigit():
             tags.append(tag)
     return tags
 
@@ -230,62 +267,68 @@ def parse_line(line: str, window_at: Callable[[str], int]) -> List[Tweet]:
     for tweet in tweets_in(message):
         original = retweeted(tweet, others)
         tags = tuple(map(str.lower, tags_of(original or tweet)))
-        user = tweet.get("user") or tweet.get("author") or users.get(tweet.get("author_id")) or {}
+        user = tweet.get("user") or tweet.get("author") or users.get(tweet.get("author_id", ""), {})
         user_id = user.get("id_str") or user.get("id", tweet.get("author_id"))
         handle = user.get("screen_name") or user.get("username") or ""
         when = str(tweet.get("created_at"))  # in both formats, the seconds start at character 16
         tweets.append((id_number(tweet.get("id_str") or tweet.get("id")), tags,
                        UNKNOWN if user_id is None else id_number(user_id),
-                       "" if NOT_A_NAME.search(handle) else handle,
+                       handle if is_name(handle) else "",
                        window_at(when[:16] + when[19:].lstrip(".0123456789")), bool(original)))
     return tweets
 
 
-def parse_blocks(blocks: Iterable[Block], hours: int) -> Iterator[Tuple[Optional[int], Any]]:
-    """Each tweet under its id, then the number of unreadable lines under None."""
+def parse_damaged(file: str, line: bytes, window_at: Callable[[str], int]) -> List[Tweet]:
+    """A line that is not UTF-8 is read only if its stray bytes make no difference."""
+    tweets = parse_line(line.decode("utf-8", "ignore"), window_at)
+    as_letters = re.sub("[\udc80-\udcff]", "x", line.decode("utf-8", "surrogateescape"))
+    if tweets != parse_line(as_letters, window_at):
+        raise bad_record(file, NOT_UTF8, line)
+    return tweets
+
+
+def parse_blocks(blocks: Iterable[Block], hours: int) -> Iterator[Tuple[int, Any]]:
+    """Each tweet under its id's bucket; then the number of unreadable lines, under UNKNOWN."""
     window_at, skipped = lru_cache(2**16)(partial(window_of, hours=hours)), 0
     for block in blocks:
         for line in json_lines(block):
             try:
                 try:
                     tweets = parse_line(line.decode("utf-8"), window_at)
-                except UnicodeDecodeError as error:  # harmless only if those bytes change nothing
-                    tweets = parse_line(line.decode("utf-8", "ignore"), window_at)
-                    as_letters = re.sub("[\udc80-\udcff]", "x", line.decode("utf-8", "surrogateescape"))
-                    if tweets != parse_line(as_letters, window_at):
-                        raise bad_record(block[0], NOT_UTF8, line) from error
+                except UnicodeDecodeError:
+                    tweets = parse_damaged(block[0], line, window_at)
             except MALFORMED:
-                skipped += 1
-                continue
+                tweets, skipped = [], skipped + 1
             for tweet in tweets:
-                yield tweet[0], tweet
-    yield None, skipped
+                yield tweet[0] % BUCKETS, tweet
+    yield UNKNOWN, skipped
 
 
 def read_tweets(blocks: "RDD[Block]", unit: str) -> Tuple["RDD[Tweet]", "Counter[Any]"]:
     """Each tweet once; and their number in each window, with the unreadable lines under None."""
-    def combine(one: Any, other: Any) -> Any:
-        return one + other if isinstance(one, int) else best_copy(one, other)
+    def settled(item: Tuple[int, List[Any]]) -> Tuple[List[Tweet], int]:
+        bucket, values = item
+        return ([], sum(values)) if bucket == UNKNOWN else (each_once(values), 0)
 
-    def census(part: Iterable[Any]) -> Iterator["Counter[Any]"]:
+    def census(part: Iterable[Tuple[List[Tweet], int]]) -> Iterator["Counter[Any]"]:
         counts: "Counter[Any]" = Counter()
-        for item in part:
-            counts[None if isinstance(item, int) else item[4]] += item if isinstance(item, int) else 1
+        for tweets, skipped in part:
+            counts.update(map(itemgetter(4), tweets))
+            counts[None] += skipped
         yield counts
 
-    reducers = min(blocks.getNumPartitions(), blocks.context.defaultParallelism)
     parsed = blocks.mapPartitions(partial(parse_blocks, hours=WINDOWS[unit][0]))
-    unique = parsed.reduceByKey(combine, reducers).values().persist(StorageLevel.DISK_ONLY)
-    tweets = unique.filter(lambda item: isinstance(item, tuple))
-    return tweets, unique.mapPartitions(census).reduce(add)
+    buckets = gathered(parsed).map(settled).persist(StorageLevel.DISK_ONLY)
+    return buckets.flatMap(itemgetter(0)), buckets.mapPartitions(census).reduce(add)
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
 
 SCRIPT = os.path.basename(__file__)
-BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES, MAX_RECORD_BYTES = 2**18, 2**22, 2**26, 2**27
+BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
+MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
-NOT_UTF8 = "not UTF-8; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
 class BadInput(Exception):
@@ -340,12 +383,15 @@ def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
             yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
 
 
+def is_visible(status: Any) -> bool:
+    return not HIDDEN.search(status.getPath().getName())
+
+
 def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
     for status in statuses:
         yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
         if status.isDirectory():
-            below = fs.listStatus(status.getPath())
-            yield from hadoop_tree(fs, (s for s in below if not HIDDEN.search(s.getPath().getName())))
+            yield from hadoop_tree(fs, filter(is_visible, fs.listStatus(status.getPath())))
 
 
 def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
@@ -357,9 +403,8 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
             tree = dict(local_tree(found))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
-            matches = fs.exists(where) and [fs.getFileStatus(where)] or (
-                s for s in fs.globStatus(where) or [] if not HIDDEN.search(s.getPath().getName()))
-            tree = dict(hadoop_tree(fs, matches))
+            tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
+                                    else filter(is_visible, fs.globStatus(where) or [])))
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -383,7 +428,7 @@ def rest_of_record(file: str, stream: Any) -> bytes:
         end = RECORD_END.search(ahead)
         rest += stream.read(end.end() if end else len(ahead))
         if len(rest) > MAX_RECORD_BYTES:
-            raise bad_record(file, TOO_LONG, rest)
+            raise bad_record(file, TOO_LONG, bytes(rest[:80]))
         if end:
             break
     return bytes(rest)
@@ -489,7 +534,8 @@ def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
             yield file
             file.flush()
             fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
-        if not (fs.rename(draft, target) or (fs.delete(target, False) and fs.rename(draft, target))):
+        moved = fs.rename(draft, target)  # HDFS will not rename over a file
+        if not (moved or (fs.delete(target, False) and fs.rename(draft, target))):
             raise BadInput(f"{name}: cannot be replaced")
     finally:
         fs.delete(draft, False)
@@ -547,16 +593,19 @@ def batch_context() -> SparkContext:
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
     try:
-        job()
+        return job()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BadInput as error:
+        cause = str(error)
     except Exception as error:
-        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
-        text = str(error)
-        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
-        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
-        sys.exit(1)
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
+        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
+    say(f"error: {cause}")
+    sys.exit(1)
 
 
 class Parser(argparse.ArgumentParser):
@@ -603,8 +652,7 @@ def main(sc: SparkContext, args: argparse.Namespace) -> None:
             raise BadInput(f"{args.input}: holds no tweet; it should be JSON Lines, one tweet a "
                            f"line (unreadable lines: {skipped})")
         windows = set(census) - {UNKNOWN}
-        for name, cells in results(tweets, windows, args.top, args.window):
-            files[name].write("\t".join(map(str, cells)) + "\n")
+        write_results(files, tweets, windows, args.top, args.window)
     say(f"tweets: {sum(census.values())}; unreadable lines skipped: {skipped}")
     if census[UNKNOWN]:
         say(f"tweets in no window, for want of a readable created_at: {census[UNKNOWN]}")

@@ -39,7 +39,7 @@ TOTALS = ("bottles_sold", "dollars_sold", "winery_bottles_sold", "winery_dollars
 TOGETHER = "most_purchased_together"
 ALL = ""  # in place of a variety
 MAX_BASKET = 2000  # different wines in one transaction, whose pairs grow as the square
-MAX_HELD = 250_000  # entries in a table before it is handed on to Spark
+MAX_HELD = 500_000  # entries that one process holds before it hands them on to Spark
 RECORD_END = re.compile(rb"[\r\n]")
 TOO_LONG = "a line is longer than 128 MiB"
 
@@ -124,7 +124,7 @@ def together_lines(purchases: "RDD[Purchases]", reducers: int) -> Iterator[Line]
             for wine in wines:
                 seen[wine] += wines
             held += len(wines) ** 2
-            if held > 10 * MAX_HELD:
+            if held > 4 * MAX_HELD:
                 yield from ((wine, Counter(others)) for wine, others in seen.items())
                 seen, held = defaultdict(list), 0
         yield from ((wine, Counter(others)) for wine, others in seen.items())
@@ -134,7 +134,8 @@ def together_lines(purchases: "RDD[Purchases]", reducers: int) -> Iterator[Line]
         del counts[wine]
         most = max(counts.values(), default=0)
         partners = sorted(other for other, count in counts.items() if count == most)
-        return wine, "\t".join(map(str, [wine, *(partners or ["None"]), most])) + "\n"
+        listed = "\t".join(map(str, partners)) or "None"
+        return wine, f"{wine}\t{listed}\t{most}\n"
 
     baskets = purchases.flatMap(pieces).reduceByKey(iadd, reducers)
     partners = baskets.mapPartitions(companions).reduceByKey(iadd, reducers)
@@ -147,8 +148,9 @@ def together_lines(purchases: "RDD[Purchases]", reducers: int) -> Iterator[Line]
 COLUMNS = ("index", "country", "description", "designation", "points", "price", "province",
            "region1", "region2", "variety", "winery", "quantity", "user", "datetime")
 USED = ("index", "winery", "variety", "price", "quantity", "user", "datetime")
-MAX_CELL = 10_000_000  # characters
-UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of a byte that is not UTF-8
+MAX_CELL = 4_000_000  # characters
+MAX_TITLE = 5  # filled cells in a row above the header; a record has more
+UNDECODED = re.compile("[\udc80-\udcff]")  # a byte that is not UTF-8, after "surrogateescape"
 NUMBERS = {point: re.compile(rf"([0-9]{{0,20}}|[1-9][0-9]{{0,2}}(?:[{group}\s][0-9]{{3}}){{1,6}})"
                              rf"(?:[{point}]([0-9]{{1,20}}))?") for point, group in (".,", ",.")}
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
@@ -172,17 +174,18 @@ def is_header(row: List[str]) -> bool:
 
 
 def opening(text: str) -> Tuple[Layout, str]:
-    """A file's layout, from its first rows, and its text from the header on, less any title."""
-    lines, fits = list(islice(io.StringIO(text, newline=""), 100)), {}
-    for delimiter in ",;\t":
-        rows, start, fits[delimiter] = csv.reader(lines, delimiter=delimiter), 0, 0
+    """A file's layout, from its first rows, and its text less any title above the header."""
+    lines, records = list(islice(io.StringIO(text, newline=""), 100)), dict.fromkeys(",;\t", 0)
+    for delimiter in records:
+        rows, title, only_titles = csv.reader(lines, delimiter=delimiter), 0, True
         with suppress(csv.Error):
             for row in rows:
-                if is_header(row) and not fits[delimiter]:
-                    return (delimiter, column_names(row)), text[len("".join(lines[:start])):]
-                fits[delimiter] += sum(map(bool, row)) >= len(USED) - 1 and row[0].strip().isdigit()
-                start = rows.line_num
-    return (max(fits, key=lambda delimiter: fits[delimiter]), COLUMNS), text
+                if only_titles and is_header(row):
+                    return (delimiter, column_names(row)), text[len("".join(lines[:title])):]
+                title, only_titles = rows.line_num, only_titles and sum(map(bool, row)) <= MAX_TITLE
+                if len(row) >= len(COLUMNS) and re.fullmatch(r"[\d\s.,]+", row[0]):
+                    records[delimiter] += 1
+    return (max(records, key=lambda delimiter: records[delimiter]), COLUMNS), text
 
 
 class CsvReader:
@@ -231,9 +234,12 @@ class CsvReader:
         if self.skip_bad_rows and isinstance(error, BadRow):
             self.skipped += 1
         elif not self.problem:
-            cause = (f"a row has {error} (--skip-bad-rows drops such rows)" if isinstance(error, BadRow)
-                     else f"a quote is out of place ({error})" if isinstance(error, csv.Error) else error)
-            self.problem = str(bad_record(self.file, str(cause), record.encode("utf-8", "replace")))
+            cause = str(error)
+            if isinstance(error, BadRow):
+                cause = f"a row has {error} (--skip-bad-rows drops such rows)"
+            elif isinstance(error, csv.Error):
+                cause = f"a quote is out of place, or a cell is too long ({error})"
+            self.problem = str(bad_record(self.file, cause, record.encode("utf-8", "replace")))
 
     def add(self, row: List[str], purchases: Purchases) -> None:
         index, winery, variety, price, quantity, user, when = self.places
@@ -260,15 +266,14 @@ class CsvReader:
 
     def parse_sale(self, *cells: str) -> Sale:
         index, winery, variety, price, quantity = (cell.strip() for cell in cells)
-        sale = (int(self.number(index.lstrip("\ufeff"), "whole-number index", lambda n: "." not in n)),
-                re.sub(r"\r*\n|[\t\r]", " ", winery), folded(variety),
-                self.number(price.strip("$").strip(), "price", bool),
-                self.number(quantity, "positive quantity", lambda n: n != "0"))
+        wine = self.number(index.lstrip("\ufeff"), "whole-number index", lambda n: "." not in n)
+        price = self.number(price.strip("$").strip(), "price", lambda n: True)
+        quantity = self.number(quantity, "positive quantity", lambda n: n != "0")
         if not winery:
             raise BadRow("no winery")
         if UNDECODED.search(winery + variety):
             raise ValueError(NOT_UTF8)
-        return sale
+        return int(wine), re.sub(r"\r*\n|[\t\r]", " ", winery), folded(variety), price, quantity
 
     def number(self, cell: str, what: str, fits: Callable[[str], bool]) -> str:
         """A cell as a plain decimal, whether it has a decimal point or a decimal comma."""
@@ -278,12 +283,13 @@ class CsvReader:
             if match:
                 whole = int(re.sub(r"\D", "", match.group(1)) or 0)
                 text = f"{whole}.{match.group(2) or ''}".rstrip("0").rstrip(".")
-                readings.update({point: text} if fits(text) else {})
+                if fits(text):
+                    readings[point] = text
         if not readings:
             raise BadRow(f"no {what}")
         unsure = len(set(readings.values())) > 1  # 1,200 or 1.200
         if unsure and self.layout[0] != ",":
-            raise ValueError(f"{cell} may be {readings['.']} or {readings[',']}; write two decimals")
+            raise ValueError(f"{cell} may be {readings['.']} or {readings[',']}; use two decimals")
         point = "." if "." in readings else ","
         if self.layout[0] == "," and (unsure or len(readings) == 1):
             self.note("numbers", point, cell, unsure)
@@ -312,13 +318,15 @@ class CsvReader:
         hours = int(hour) if noon == "0" else int(hour) % 12 + 12 * (noon.upper() == "PM")
         clock = f"T{hours:02}:{int(minute):02}:{int(second):02}"
         if len(a) == 4:
-            self.note("date-times", "year first", cell, False)
-            return f"{a}-{int(b):02}-{int(c):02}{clock}"
-        month, day = (int(b), int(a)) if mark == "." else sorted([int(a), int(b)])
-        known = len(c) == 4 and (mark == "." or day > 12 or day == month)
-        self.note("date-times", f"year last {mark} {len(c)} {second == '0'}", cell,
-                  not known or second == "0")
-        return f"{c}-{month:02}-{day:02}{clock}" if known else f"{int(a)}/{int(b)}/{c}{clock}"
+            style, year, month, day, known = "year first", a, int(b), int(c), True
+        else:
+            month, day = (int(b), int(a)) if mark == "." else sorted([int(a), int(b)])
+            style, year = f"{mark} and a year of {len(c)}", c
+            known = len(c) == 4 and (mark == "." or day > 12 or day == month)
+        has_seconds = match.group(7) is not None
+        self.note("date-times", style if has_seconds else style + ", no seconds", cell,
+                  not (known and has_seconds))
+        return f"{year}-{month:02}-{day:02}{clock}" if known else f"{int(a)}/{int(b)}/{c}{clock}"
 
     def note(self, topic: str, style: str, cell: str, unsure: bool) -> None:
         self.styles[topic, style] = cell
@@ -329,10 +337,10 @@ class CsvReader:
 def check_styles(path: str, styles: Dict[Tuple[str, str], str]) -> None:
     """A cell that is clear only by its neighbours' habit needs them all to have the same one."""
     for topic in "numbers", "date-times":
-        examples = [cell for (t, style), cell in sorted(styles.items()) if t == topic and style != "?"]
-        if (topic, "?") in styles and len(examples) > 1:
-            raise BadInput(f"{path}: {topic} are written in several ways, such as {examples[0]!r} and "
-                           f"{examples[1]!r}, which leaves {styles[topic, '?']!r} unclear; use one way")
+        cells = [styles[key] for key in sorted(styles) if key[0] == topic and key[1] != "?"]
+        if (topic, "?") in styles and len(cells) > 1:
+            raise BadInput(f"{path}: {topic} are written in several ways, such as {cells[0]!r} and "
+                           f"{cells[1]!r}, so {styles[topic, '?']!r} is unclear; use one way")
 
 
 def read_purchases(blocks: "RDD[Block]", path: str, skip_bad_rows: bool) -> "RDD[Purchases]":
@@ -352,7 +360,8 @@ def read_purchases(blocks: "RDD[Block]", path: str, skip_bad_rows: bool) -> "RDD
     head = b"".join(data for _, _, data in blocks.take(1)) if count > 1 else b""
     starts = [(opening(head.decode("utf-8", "replace"))[0], "", "")] * count
     while True:
-        parsed = blocks.mapPartitionsWithIndex(partial(parse, starts)).persist(StorageLevel.DISK_ONLY)
+        parsed = blocks.mapPartitionsWithIndex(partial(parse, starts))
+        parsed.persist(StorageLevel.DISK_ONLY)
         reports = parsed.filter(lambda item: item[0] is None).values().collect()
         ends, styles, skipped = starts[:1], {}, 0
         for layout, file, unfinished, problem, bad_rows, seen in reports:
@@ -377,9 +386,10 @@ def read_purchases(blocks: "RDD[Block]", path: str, skip_bad_rows: bool) -> "RDD
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
 
 SCRIPT = os.path.basename(__file__)
-BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES, MAX_RECORD_BYTES = 2**18, 2**22, 2**26, 2**27
+BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
+MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
-NOT_UTF8 = "not UTF-8; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
 class BadInput(Exception):
@@ -434,12 +444,15 @@ def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
             yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
 
 
+def is_visible(status: Any) -> bool:
+    return not HIDDEN.search(status.getPath().getName())
+
+
 def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
     for status in statuses:
         yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
         if status.isDirectory():
-            below = fs.listStatus(status.getPath())
-            yield from hadoop_tree(fs, (s for s in below if not HIDDEN.search(s.getPath().getName())))
+            yield from hadoop_tree(fs, filter(is_visible, fs.listStatus(status.getPath())))
 
 
 def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
@@ -451,9 +464,8 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
             tree = dict(local_tree(found))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
-            matches = fs.exists(where) and [fs.getFileStatus(where)] or (
-                s for s in fs.globStatus(where) or [] if not HIDDEN.search(s.getPath().getName()))
-            tree = dict(hadoop_tree(fs, matches))
+            tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
+                                    else filter(is_visible, fs.globStatus(where) or [])))
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -477,7 +489,7 @@ def rest_of_record(file: str, stream: Any) -> bytes:
         end = RECORD_END.search(ahead)
         rest += stream.read(end.end() if end else len(ahead))
         if len(rest) > MAX_RECORD_BYTES:
-            raise bad_record(file, TOO_LONG, rest)
+            raise bad_record(file, TOO_LONG, bytes(rest[:80]))
         if end:
             break
     return bytes(rest)
@@ -583,7 +595,8 @@ def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
             yield file
             file.flush()
             fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
-        if not (fs.rename(draft, target) or (fs.delete(target, False) and fs.rename(draft, target))):
+        moved = fs.rename(draft, target)  # HDFS will not rename over a file
+        if not (moved or (fs.delete(target, False) and fs.rename(draft, target))):
             raise BadInput(f"{name}: cannot be replaced")
     finally:
         fs.delete(draft, False)
@@ -641,16 +654,19 @@ def batch_context() -> SparkContext:
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
     try:
-        job()
+        return job()
     except KeyboardInterrupt:
         sys.exit(130)
+    except BadInput as error:
+        cause = str(error)
     except Exception as error:
-        if not isinstance(error, BadInput) and not type(error).__module__.startswith("py4j"):
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
-        text = str(error)
-        found = re.search(r"BadInput: (.+)", text) or re.search(r"(\w+(Error|Exception): .+)", text)
-        say(f"error: {found.group(1) if found and not isinstance(error, BadInput) else text}")
-        sys.exit(1)
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
+        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
+    say(f"error: {cause}")
+    sys.exit(1)
 
 
 class Parser(argparse.ArgumentParser):
@@ -663,6 +679,14 @@ class Parser(argparse.ArgumentParser):
 
 
 # ---- The command ----
+
+
+def output_paths(folder: str, varieties: Iterable[str]) -> Dict[Tuple[str, str], str]:
+    prefixes = {folded(name): re.sub(r"[\W_]+", "_", name.lower()) + "_" for name in varieties}
+    names = {(total, variety): prefix + total
+             for variety, prefix in [(ALL, ""), *prefixes.items()] for total in TOTALS}
+    names[TOGETHER, ALL] = TOGETHER
+    return {key: os.path.join(folder, f"{name}.csv") for key, name in names.items()}
 
 
 def parse_args(argv: List[str]) -> argparse.Namespace:
@@ -685,13 +709,9 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
     if ALL in args.variety:
         parser.error("--variety needs a name")
     if args.folder and not (args.input or args.output or args.analyses):
-        names = {folded(v): re.sub(r"[\W_]+", "_", v.lower()) + "_" for v in args.variety or VARIETIES}
-        files = {(total, v): prefix + total for v, prefix in [(ALL, ""), *names.items()] for total in TOTALS}
-        files[TOGETHER, ALL] = TOGETHER
-        if len(set(files.values())) < len(files):
-            parser.error("these varieties would write files of the same name; run them one by one")
-        args.input = args.source
-        args.outputs = {key: os.path.join(args.folder, f"{name}.csv") for key, name in files.items()}
+        args.input, args.outputs = args.source, output_paths(args.folder, args.variety or VARIETIES)
+        if len(set(args.outputs.values())) < len(args.outputs):
+            parser.error("a variety's files would have the same names as others; use --output")
     elif args.input and args.output and len(args.analyses or ()) == 1 and not args.source:
         if len(args.variety) > (args.analyses != [TOGETHER]):
             parser.error("this form takes one --variety for a total, and none for bought-together")
@@ -705,7 +725,8 @@ def main(sc: SparkContext, args: argparse.Namespace) -> None:
     blocks = read_blocks(sc, args.input, args.outputs.values())
     reducers = min(blocks.getNumPartitions(), sc.defaultParallelism)
     with ExitStack() as stack:
-        files = {key: stack.enter_context(output_file(sc, path)) for key, path in args.outputs.items()}
+        files = {key: stack.enter_context(output_file(sc, path))
+                 for key, path in args.outputs.items()}
         purchases = read_purchases(blocks, args.input, args.skip_bad_rows)
         jobs = []
         if any(analysis in TOTALS for analysis, _ in files):

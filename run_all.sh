@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# Sets up .venv on first use, then runs and checks the assignments. See ./run_all.sh --help.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+venv=$root/.venv
+
+fail() {
+  echo "run_all.sh: error: $1" >&2
+  exit 1
+}
+
+# how_to_install DEBIAN_PACKAGES BREW_PACKAGE
+how_to_install() {
+  if [[ $OSTYPE == darwin* ]]; then echo "brew install $2"; else echo "sudo apt install $1"; fi
+}
+
+need_java() {
+  local java=${JAVA_HOME:+$JAVA_HOME/bin/}java pattern='version "([0-9]+)' version=none
+  [[ $("$java" -version 2>&1 || true) =~ $pattern ]] && version=${BASH_REMATCH[1]}
+  [[ $version == 1 ]] && version=8
+  [[ $version != none && $version -ge 17 ]] ||
+    fail "Spark needs Java 17 or newer (found: $version${JAVA_HOME:+ in JAVA_HOME}): $(
+      how_to_install openjdk-17-jre-headless "--cask temurin@17")"
+}
+
+make_venv() {
+  local python
+  "$venv/bin/python" -m pip --version >/dev/null 2>&1 && [[ $(cat "$venv/home" 2>/dev/null) == "$venv" ]] && return
+  for python in python3 python3.13 python3.12 python3.11 python3.14; do
+    if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      "$python" -m venv --clear "$venv"
+      echo "$venv" >"$venv/home" # a moved environment has to be made again
+      return
+    fi
+  done
+  fail "Python 3.11 or newer, with venv, is needed: $(how_to_install "python3 python3-venv" python@3.13)"
+}
+
+# install FILE: its packages, unless this very list is installed already.
+install() {
+  local stamp=$venv/installed-${1//\//-}
+  cmp -s "$root/$1" "$stamp" && return
+  echo "Installing $1 into .venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/$1" ||
+    fail "could not install $1; pip's reason is above"
+  cp "$root/$1" "$stamp"
+}
+
+command=${1:-}
+development=false
+[[ $command =~ ^(test|accuracy|benchmark|load)$ ]] && development=true
+
+if [[ -n ${SPARK_SUBMIT:-} ]]; then
+  found=$(command -v -- "$SPARK_SUBMIT") && [[ -f $found && -x $found ]] ||
+    fail "SPARK_SUBMIT is not a program: $SPARK_SUBMIT"
+  SPARK_SUBMIT=$(cd "$(dirname "$found")" && pwd)/$(basename "$found")
+fi
+own_spark=false
+if [[ -z ${SPARK_SUBMIT:-} ]] || $development; then own_spark=true; fi
+
+$own_spark && need_java
+make_venv
+install tools/requirements.txt
+$own_spark && install requirements.txt
+$development && install tests/requirements.txt
+
+export PYTHONPATH=$root
+case $command in
+  test) cd "$root" && exec "$venv/bin/python" -m pytest "${@:2}" ;;
+  accuracy | benchmark | load) exec "$venv/bin/python" -P -m "tools.$command" "${@:2}" ;;
+  *) exec "$venv/bin/python" -P -m tools.runner "$@" ;;
+esac

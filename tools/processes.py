@@ -1,0 +1,112 @@
+"""Starts Spark's processes, and makes sure that none outlives its run."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+MARK = "SPARK_ASSIGNMENTS_RUN"
+
+
+def spark_submit() -> Path:
+    """$SPARK_SUBMIT, or the one installed beside this Python."""
+    given = os.environ.get("SPARK_SUBMIT")
+    return Path(shutil.which(given) or given).absolute() if given else own_program("spark-submit")
+
+
+def own_program(name: str) -> Path:
+    return Path(sys.executable).absolute().with_name(name)
+
+
+def spark_environment() -> dict[str, str]:
+    """Spark on loopback, with one Python for the driver and the workers."""
+    stale = ["PYSPARK_DRIVER_PYTHON", "PYSPARK_DRIVER_PYTHON_OPTS", "PYTHONPATH",
+             "PYSPARK_GATEWAY_PORT", "TASK3_SOURCE", "X_BEARER_TOKEN"]
+    if not os.environ.get("SPARK_SUBMIT"):
+        stale += ["SPARK_HOME", "PYSPARK_PYTHON"]
+    env = {name: value for name, value in os.environ.items() if name not in stale}
+    env["PATH"] = f"{spark_submit().parent}{os.pathsep}{env.get('PATH', os.defpath)}"
+    env.setdefault("PYSPARK_PYTHON", "python3")
+    return env | {"SPARK_LOCAL_IP": "127.0.0.1"}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def exit_on_signals() -> None:
+    """Let `with` blocks clean up after a kill or a closed terminal, as they do after Ctrl-C."""
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+class Job:
+    """A command in a session of its own. Leaving the `with` block ends all that it started."""
+
+    def __init__(self, command: Sequence[object], log: Path, cwd: Path = ROOT,
+                 env: Mapping[str, str] | None = None) -> None:
+        self.log, self.mark, self.started = log, uuid.uuid4().hex, time.monotonic()
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("wb") as file:
+            self.process = subprocess.Popen(
+                list(map(str, command)), cwd=cwd, stdin=subprocess.DEVNULL, stdout=file,
+                stderr=subprocess.STDOUT, start_new_session=True,
+                env={**spark_environment(), **(env or {}), MARK: self.mark})
+
+    def __enter__(self) -> "Job":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()  # first politely, so that Spark removes its scratch files
+        self.wait(3)
+        while left := self.family():
+            for process in left:
+                with suppress(psutil.Error):
+                    process.kill()
+            time.sleep(0.05)
+        self.process.wait()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        """The exit code, or None if the command is still running after that long."""
+        with suppress(subprocess.TimeoutExpired):
+            return self.process.wait(seconds)
+        return None
+
+    def family(self) -> list[psutil.Process]:
+        """Its live processes: orphans keep its session, and those that leave that keep its mark."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                ours = (os.getsid(process.pid) == self.process.pid
+                        or process.environ().get(MARK) == self.mark)
+                if ours and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def memory(self) -> int:
+        """The resident bytes of the JVM and its Pythons."""
+        with suppress(psutil.Error):
+            top = psutil.Process(self.process.pid)
+            # A child of the JVM that has not yet run its program shows the JVM's memory again.
+            pythons = [p for p in top.children(recursive=True) if p.name().startswith("python")]
+            return sum(process.memory_info().rss for process in [top, *pythons])
+        return 0
+
+    def output(self) -> str:
+        return self.log.read_text(encoding="utf-8", errors="replace")
