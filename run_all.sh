@@ -52,8 +52,8 @@ development=false
 [[ $command =~ ^(test|accuracy|benchmark|load)$ ]] && development=true
 
 if [[ -n ${SPARK_SUBMIT:-} ]]; then
-  found=$(command -v -- "$SPARK_SUBMIT") && [[ -f $found && -x $found ]] ||
-    fail "SPARK_SUBMIT is not a program: $SPARK_SUBMIT"
+  found=$(command -v -- "$SPARK_SUBMIT" || true)
+  [[ -f $found && -x $found ]] || fail "SPARK_SUBMIT is not a program: $SPARK_SUBMIT"
   SPARK_SUBMIT=$(cd "$(dirname "$found")" && pwd)/$(basename "$found")
 fi
 own_spark=false

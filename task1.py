@@ -185,7 +185,9 @@ def blaming(path: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error) as error:
-        raise BadInput(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        cause = getattr(error, "strerror", None) or error
+        name = getattr(error, "filename", None)  # a folder's fault may lie with one of its files
+        raise BadInput(f"{name if str(name).startswith(path) else path}: {cause}") from error
     except Exception as error:
         java = getattr(error, "java_exception", None)
         if java is None or "SparkException" in java.toString():

@@ -249,6 +249,14 @@ class Outages(StreamingListener):
         self.refused = refused
 
 
+def known_host(name: str) -> str:
+    try:
+        socket.getaddrinfo(name, None)
+    except (OSError, UnicodeError) as error:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a known host") from error
+    return name
+
+
 def streaming_context(batch: int) -> StreamingContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
@@ -265,10 +273,6 @@ def from_socket(
     args: argparse.Namespace, batch: int, pipeline: Pipeline
 ) -> Generator[Any, None, None]:
     """Run a pipeline over the socket's lines, and yield what it emits."""
-    try:
-        socket.getaddrinfo(args.host, args.port)
-    except (OSError, UnicodeError) as error:
-        raise BadInput(f"{args.host}: unknown host") from error
     ssc = streaming_context(batch)
     inbox: "Queue[Any]" = Queue()
 
@@ -355,7 +359,8 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
     parser.add_argument("port", metavar="PORT", type=between(int, 1, 65535),
                         help="where a server sends businesses as JSON Lines")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets one CSV row a slide")
-    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
+    parser.add_argument("--host", type=known_host, default="localhost",
+                        help="the server (default: localhost)")
     parser.add_argument("--duration", metavar="SECONDS", type=between(float, 1, 10**9),
                         default=math.inf, help="stop after this long (default: when stopped)")
     parser.add_argument("--batch", type=seconds, default=5, help="seconds (default: 5)")

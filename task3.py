@@ -411,6 +411,14 @@ class Outages(StreamingListener):
         self.refused = refused
 
 
+def known_host(name: str) -> str:
+    try:
+        socket.getaddrinfo(name, None)
+    except (OSError, UnicodeError) as error:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a known host") from error
+    return name
+
+
 def streaming_context(batch: int) -> StreamingContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
@@ -427,10 +435,6 @@ def from_socket(
     args: argparse.Namespace, batch: int, pipeline: Pipeline
 ) -> Generator[Any, None, None]:
     """Run a pipeline over the socket's lines, and yield what it emits."""
-    try:
-        socket.getaddrinfo(args.host, args.port)
-    except (OSError, UnicodeError) as error:
-        raise BadInput(f"{args.host}: unknown host") from error
     ssc = streaming_context(batch)
     inbox: "Queue[Any]" = Queue()
 
@@ -519,7 +523,8 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a block for each tagged tweet")
     parser.add_argument("--source", choices=sources, default=os.getenv("TASK3_SOURCE") or "socket",
                         help="x is X's filtered stream (default: $TASK3_SOURCE, or socket)")
-    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
+    parser.add_argument("--host", type=known_host, default="localhost",
+                        help="the server (default: localhost)")
     parser.add_argument("--duration", metavar="SECONDS", type=between(float, 1, 10**9),
                         default=math.inf, help="stop after this long (default: when stopped)")
     parser.add_argument("--seed", type=int, help="makes the sample repeatable")

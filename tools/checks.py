@@ -57,8 +57,10 @@ def no_dataframes(script: Path) -> None:
         elif isinstance(node, ast.Name | ast.Attribute):
             names = [ast.unparse(node)]
         for name in names:
-            require(not re.search(r"^pyspark\.(sql|pandas)\b|\b(SparkSession|SQLContext|toDF)$", name),
-                    f"uses DataFrames: {name} on line {getattr(node, 'lineno', 0)}")
+            require(
+                not re.search(r"^pyspark\.(sql|pandas)\b|\b(SparkSession|SQLContext|toDF)$", name),
+                f"uses DataFrames: {name} on line {getattr(node, 'lineno', 0)}",
+            )
 
 
 # ---- Batch outputs ----
@@ -106,15 +108,22 @@ def table(path: Path, expected: list[str], exact: bool, top: int | None = None) 
     right.sort()
     if len(got) != len(right):
         odd = sorted(set(right) - set(got)) or sorted(Counter(got) - Counter(right))
-        raise Wrong(f"{name} has {len(got)} lines, not {len(right)}; first at fault: {odd[0]!r:.120}")
-    same_lines(f"{name} (sorted)", [r if close(g, r) else g for g, r in zip(got, right, strict=True)],
-               right)
+        raise Wrong(
+            f"{name} has {len(got)} lines, not {len(right)}; first at fault: {odd[0]!r:.120}"
+        )
+    same_lines(
+        f"{name} (sorted)",
+        [r if close(g, r) else g for g, r in zip(got, right, strict=True)],
+        right,
+    )
     return len(right)
 
 
 def tables(folder: Path, expected: oracles.Files, exact: bool) -> str:
-    count = sum(table(folder / name, lines, exact, 10 if name.startswith("top_") else None)
-                for name, lines in expected.items())
+    count = sum(
+        table(folder / name, lines, exact, 10 if name.startswith("top_") else None)
+        for name, lines in expected.items()
+    )
     return f"{count} lines right" + (f" in {len(expected)} files" if len(expected) > 1 else "")
 
 
@@ -124,8 +133,10 @@ def bloom_rates(path: Path, truth: list[bool]) -> tuple[float, float]:
     require(set(guesses) <= {"0", "1"}, "a prediction is neither 0 nor 1")
     require(len(guesses) == len(truth), f"{len(guesses)} predictions for {len(truth)} rows")
     outcomes = Counter(zip(truth, guesses, strict=True))
-    return (outcomes[False, "1"] / max(truth.count(False), 1),
-            outcomes[True, "0"] / max(truth.count(True), 1))
+    return (
+        outcomes[False, "1"] / max(truth.count(False), 1),
+        outcomes[True, "0"] / max(truth.count(True), 1),
+    )
 
 
 def bloom(path: Path, truth: list[bool]) -> str:
@@ -140,7 +151,9 @@ def bloom(path: Path, truth: list[bool]) -> str:
 
 def window_rows(path: Path) -> list[tuple[float, int, float]]:
     header, *lines = whole_lines(path) or [""]
-    require(re.fullmatch("Time, ?Gr?ound Truth, ?Estimation", header), f"the header is {header!r:.80}")
+    require(
+        re.fullmatch("Time, ?Gr?ound Truth, ?Estimation", header), f"the header is {header!r:.80}"
+    )
     rows = []
     for line in lines:
         try:
@@ -156,8 +169,10 @@ def windows(path: Path, sent: Sent, least_rows: int, slack: float = 1) -> str:
     rows = window_rows(path)
     require(len(rows) >= least_rows, f"{len(rows)} rows, not {least_rows} or more")
     gaps = [later[0] - row[0] for row, later in pairwise(rows)]
-    require(all(abs(gap - SLIDE) <= CADENCE_SLACK * slack for gap in gaps),
-            f"rows should be {SLIDE} s apart, not {[round(gap) for gap in gaps[:12]]}")
+    require(
+        all(abs(gap - SLIDE) <= CADENCE_SLACK * slack for gap in gaps),
+        f"rows should be {SLIDE} s apart, not {[round(gap) for gap in gaps[:12]]}",
+    )
     city = {line: json.loads(line)["city"] for line in {line for _, line in sent}}
 
     def distinct(start: float, end: float) -> int:
@@ -165,10 +180,14 @@ def windows(path: Path, sent: Sent, least_rows: int, slack: float = 1) -> str:
 
     for stamp, truth, _ in rows:
         ends = [stamp + 1 - step * slack / 2 for step in range(9)]  # a stamp has whole seconds
-        require(any(distinct(end - WINDOW, end - slack) <= truth <= distinct(end - WINDOW - slack, end)
-                    for end in ends),
-                f"the ground truth at {datetime.fromtimestamp(stamp):%X} is {truth}, but the window "
-                f"was sent {distinct(stamp - WINDOW, stamp)} cities")
+        require(
+            any(
+                distinct(end - WINDOW, end - slack) <= truth <= distinct(end - WINDOW - slack, end)
+                for end in ends
+            ),
+            f"the ground truth at {datetime.fromtimestamp(stamp):%X} is {truth}, but the window "
+            f"was sent {distinct(stamp - WINDOW, stamp)} cities",
+        )
     require(any(truth for _, truth, _ in rows), "every window is empty")
     error = statistics.mean(abs(guess - truth) / max(truth, 1) for _, truth, guess in rows)
     require(error <= MAX_ESTIMATE_ERROR, f"the estimate is {error:.0%} off on average")
@@ -181,8 +200,12 @@ def tag_blocks(path: Path) -> list[TagBlock]:
     while lines and lines[-1]:  # a block that a kill cut short
         lines.pop()
     for line in filter(None, lines):
-        if heading := re.fullmatch(r"The number of tweets with tags from the beginning: ?(\d+)", line):
-            require(int(heading[1]) == len(blocks) + 1, f"block {len(blocks) + 1} says {heading[1]}")
+        if heading := re.fullmatch(
+            r"The number of tweets with tags from the beginning: ?(\d+)", line
+        ):
+            require(
+                int(heading[1]) == len(blocks) + 1, f"block {len(blocks) + 1} says {heading[1]}"
+            )
             blocks.append([])
         elif blocks and (entry := re.fullmatch(r"(\S+) ?: ?(\d+)", line)):
             blocks[-1].append((entry[1], int(entry[2])))
@@ -198,8 +221,10 @@ def tags_sent(sent: Sent) -> list[list[str]]:
 
 def reservoir(path: Path, sent: Sent, least_blocks: int) -> str:
     blocks, tweets = tag_blocks(path), tags_sent(sent)
-    require(max(least_blocks, 1) <= len(blocks) <= len(tweets),
-            f"{len(blocks)} blocks for {len(tweets)} tagged tweets sent")
+    require(
+        max(least_blocks, 1) <= len(blocks) <= len(tweets),
+        f"{len(blocks)} blocks for {len(tweets)} tagged tweets sent",
+    )
     seen: Counter[str] = Counter()
     total, sampled = 0, []
     for number, (block, tags) in enumerate(zip(blocks, tweets, strict=False), 1):
@@ -207,13 +232,17 @@ def reservoir(path: Path, sent: Sent, least_blocks: int) -> str:
         total += len(tags)
         require(block and block == oracles.ranked(dict(block)), f"block {number} is not ranked")
         require(len({count for _, count in block}) <= 3, f"block {number} has over 3 frequencies")
-        require(sum(count for _, count in block) <= RESERVOIR and all(seen[t] >= n for t, n in block),
-                f"block {number} is not from a sample of {RESERVOIR} of the tags sent")
+        require(
+            sum(count for _, count in block) <= RESERVOIR and all(seen[t] >= n for t, n in block),
+            f"block {number} is not from a sample of {RESERVOIR} of the tags sent",
+        )
         if total <= RESERVOIR:  # nothing has been dropped yet, so there is one right answer
             top = sorted(set(seen.values()))[-3:]
             same_lines(f"block {number}", block, [i for i in oracles.ranked(seen) if i[1] in top])
         else:
             sampled.append(block)
-    require(len(sampled) < 100 or any(block != sampled[0] for block in sampled),
-            "the sample never changes once it is full")
+    require(
+        len(sampled) < 100 or any(block != sampled[0] for block in sampled),
+        "the sample never changes once it is full",
+    )
     return f"{len(blocks)} blocks in sequence, ranked, from the {total} tags sent"

@@ -28,21 +28,44 @@ def cluster(folder: Path) -> Iterator[Cluster]:
     folder.mkdir(parents=True, exist_ok=True)
     settings = folder / "spark.conf"  # a secret keeps this machine's other users out
     settings.touch(0o600)
-    settings.write_text(f"spark.authenticate true\nspark.authenticate.secret {secrets.token_hex()}\n"
-                        "spark.master.rest.enabled false\nspark.ui.killEnabled false\n")
+    settings.write_text(
+        f"spark.authenticate true\nspark.authenticate.secret {secrets.token_hex()}\n"
+        "spark.master.rest.enabled false\nspark.ui.killEnabled false\n"
+    )
     port = free_port()
     url = f"spark://127.0.0.1:{port}"
 
     with ExitStack() as stack:
+
         def start(name: str, role: str, ready: str, *arguments: object) -> Job:
-            command = [spark_submit().with_name("spark-class"), f"org.apache.spark.deploy.{role}",
-                       "--host", "127.0.0.1", "--webui-port", 0, "--properties-file", settings]
+            command = [
+                spark_submit().with_name("spark-class"),
+                f"org.apache.spark.deploy.{role}",
+                "--host",
+                "127.0.0.1",
+                "--webui-port",
+                0,
+                "--properties-file",
+                settings,
+            ]
             job = stack.enter_context(Job([*command, *arguments], folder / f"{name}.log", folder))
             await_log(job, ready)
             return job
 
         start("master", "master.Master", "I have been elected leader", "--port", port)
-        workers = [start(name, "worker.Worker", "Successfully registered with master", "--cores", 1,
-                         "--memory", "1g", "--work-dir", folder / name, url)
-                   for name in ("worker-1", "worker-2")]
+        workers = [
+            start(
+                name,
+                "worker.Worker",
+                "Successfully registered with master",
+                "--cores",
+                1,
+                "--memory",
+                "1g",
+                "--work-dir",
+                folder / name,
+                url,
+            )
+            for name in ("worker-1", "worker-2")
+        ]
         yield Cluster(["--master", url, "--properties-file", str(settings)], workers)

@@ -85,7 +85,9 @@ def submit(task: Task, plan: Plan, outcome: Outcome) -> None:
         outcome.sent, outcome.ended = server.sent if server else (), time.time()
     if server and plan.grading and code == 0:
         raise checks.Wrong("ended by itself; it should run until it is stopped")
-    checks.require(code is not None or (server and plan.grading), f"still running after {limit:g} s")
+    checks.require(
+        code is not None or (server and plan.grading), f"still running after {limit:g} s"
+    )
     checks.require(not code, f"exit code {code}\n{lines_that_matter(job.output())}")
 
 

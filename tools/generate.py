@@ -1,7 +1,7 @@
 """Writes a seeded set of inputs for every script.
 
-    python -m tools.generate data                    # the samples in the repository
-    python -m tools.generate out/big --size course   # as large as the courses' inputs
+python -m tools.generate data                    # the samples in the repository
+python -m tools.generate out/big --size course   # as large as the courses' inputs
 """
 
 import argparse
@@ -49,14 +49,17 @@ def generate(folder: Path, size: str, seed: int) -> None:
     write(folder / "wine.csv", islice(purchases, counts.purchases))
     write(folder / "tweets.jsonl", synthetic.tweet_lines(chance, counts.tweets))
     if size == "course":  # a stream whose crowd rises and falls, so that no constant fits it
-        crowds = (cities[:CROWDS[i // 100 % len(CROWDS)]] for i in range(30_000))
-        write(folder / "yelp/stream.json",
-              (synthetic.business(chance, chance.choice(crowd)) for crowd in crowds))
+        crowds = (cities[: CROWDS[i // 100 % len(CROWDS)]] for i in range(30_000))
+        write(
+            folder / "yelp/stream.json",
+            (synthetic.business(chance, chance.choice(crowd)) for crowd in crowds),
+        )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__,
-                                     formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--size", choices=SIZES, default="sample")
     parser.add_argument("--seed", type=int, default=1)

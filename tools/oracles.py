@@ -57,8 +57,11 @@ def ngrams(job: str, paths: Iterable[Path], n: int = 0, theta: str = "0") -> lis
     if job == "count":
         return [f"{' '.join(gram)} {count}" for gram, count in sorted(counts.items())]
     totals = Counter(gram[0] for gram in counts.elements())
-    return [f"{' '.join(gram)} {re.sub(r'[.]?0*$', '', format(count / totals[gram[0]], '.8f'))}"
-            for gram, count in sorted(counts.items()) if count >= Fraction(theta) * totals[gram[0]]]
+    return [
+        f"{' '.join(gram)} {re.sub(r'[.]?0*$', '', format(count / totals[gram[0]], '.8f'))}"
+        for gram, count in sorted(counts.items())
+        if count >= Fraction(theta) * totals[gram[0]]
+    ]
 
 
 def wine(path: Path) -> Files:
@@ -72,8 +75,11 @@ def wine(path: Path) -> Files:
     spelling = {key: ranked(counts)[0][0] for key, counts in spellings.items()}
     files = {}
     for variety in ["", *VARIETIES]:
-        totals: dict[str, Any] = {f"{by}{what}": defaultdict(Decimal)
-                                  for by in ("", "winery_") for what in ("bottles", "dollars")}
+        totals: dict[str, Any] = {
+            f"{by}{what}": defaultdict(Decimal)
+            for by in ("", "winery_")
+            for what in ("bottles", "dollars")
+        }
         for row in (row for row in rows if variety in ("", row[9])):
             for by, key in ("", int(row[0])), ("winery_", spelling[row[10].lower()]):
                 totals[by + "bottles"][key] += int(row[11])
@@ -81,7 +87,8 @@ def wine(path: Path) -> Files:
         prefix = variety and variety.lower().replace(" ", "_") + "_"
         for name, sums in totals.items():
             files[f"{prefix}{name}_sold.csv"] = tabbed(
-                (key, f"{total:.2f}".removesuffix(".00")) for key, total in ranked(sums))
+                (key, f"{total:.2f}".removesuffix(".00")) for key, total in ranked(sums)
+            )
     partners: dict[int, Counter[int]] = {int(row[0]): Counter() for row in rows}
     for basket in baskets.values():
         for one, other in permutations(basket, 2):
@@ -95,20 +102,29 @@ def wine(path: Path) -> Files:
 
 
 def tweet_facts(message: dict[str, Any]) -> dict[str, Any] | None:
-    """What counts in a v1.1 tweet or a v2 stream message of the kinds that tools/synthetic makes."""
+    """What counts in a v1.1 tweet or a v2 stream message such as tools/synthetic makes."""
     if "data" in message:
         tweet, user = message["data"], message["includes"]["users"][0]
-        return {"id": int(tweet["id"]), "user": int(user["id"]), "handle": user["username"],
-                "tags": [tag["tag"] for tag in tweet["entities"]["hashtags"]], "retweet": False,
-                "time": datetime.fromisoformat(tweet["created_at"])}
+        return {
+            "id": int(tweet["id"]),
+            "user": int(user["id"]),
+            "handle": user["username"],
+            "tags": [tag["tag"] for tag in tweet["entities"]["hashtags"]],
+            "retweet": False,
+            "time": datetime.fromisoformat(tweet["created_at"]),
+        }
     if "delete" in message:
         return None
     source = message.get("retweeted_status", message)
     entities = source.get("extended_tweet", source)["entities"]
-    return {"id": message["id"], "user": message["user"]["id"],
-            "handle": message["user"]["screen_name"], "retweet": source is not message,
-            "tags": [tag["text"] for tag in entities["hashtags"]],
-            "time": datetime.strptime(message["created_at"], "%a %b %d %H:%M:%S %z %Y")}
+    return {
+        "id": message["id"],
+        "user": message["user"]["id"],
+        "handle": message["user"]["screen_name"],
+        "retweet": source is not message,
+        "tags": [tag["text"] for tag in entities["hashtags"]],
+        "time": datetime.strptime(message["created_at"], "%a %b %d %H:%M:%S %z %Y"),
+    }
 
 
 def tweets(path: Path, top: int = 10) -> Files:
@@ -118,7 +134,10 @@ def tweets(path: Path, top: int = 10) -> Files:
     by_day: Counter[tuple[Any, str]] = Counter()
     authors, days = defaultdict(set), set()
     for fact in by_id.values():
-        fact["tags"], day = [tag.lower() for tag in fact["tags"]], fact["time"].astimezone(UTC).date()
+        fact["tags"], day = (
+            [tag.lower() for tag in fact["tags"]],
+            fact["time"].astimezone(UTC).date(),
+        )
         days.add(day)
         for tag in fact["tags"]:
             tags[tag] += 1
@@ -126,9 +145,14 @@ def tweets(path: Path, top: int = 10) -> Files:
             authors[day, tag].update([] if fact["retweet"] else [fact["user"]])
     trending = []
     for day in sorted(day for day in days if day - timedelta(1) in days):
-        rises = {tag: (len(authors[day, tag]), len(authors[day - timedelta(1), tag])) for tag in tags}
-        scores = {tag: (o - max(b, 1)) ** 2 / max(b, 1)
-                  for tag, (o, b) in rises.items() if o >= 5 and o > max(b, 1)}
+        rises = {
+            tag: (len(authors[day, tag]), len(authors[day - timedelta(1), tag])) for tag in tags
+        }
+        scores = {
+            tag: (o - max(b, 1)) ** 2 / max(b, 1)
+            for tag, (o, b) in rises.items()
+            if o >= 5 and o > max(b, 1)
+        }
         trending += [(day, tag, *rises[tag], f"{score:.2f}") for tag, score in ranked(scores)[:top]]
     handles = {fact["user"]: fact["handle"] for fact in by_id.values()}
     users = ranked(Counter(fact["user"] for fact in by_id.values()))

@@ -30,8 +30,14 @@ def own_program(name: str) -> Path:
 
 def spark_environment() -> dict[str, str]:
     """Spark on loopback, with one Python for the driver and the workers."""
-    stale = ["PYSPARK_DRIVER_PYTHON", "PYSPARK_DRIVER_PYTHON_OPTS", "PYTHONPATH",
-             "PYSPARK_GATEWAY_PORT", "TASK3_SOURCE", "X_BEARER_TOKEN"]
+    stale = [
+        "PYSPARK_DRIVER_PYTHON",
+        "PYSPARK_DRIVER_PYTHON_OPTS",
+        "PYTHONPATH",
+        "PYSPARK_GATEWAY_PORT",
+        "TASK3_SOURCE",
+        "X_BEARER_TOKEN",
+    ]
     if not os.environ.get("SPARK_SUBMIT"):
         stale += ["SPARK_HOME", "PYSPARK_PYTHON"]
     env = {name: value for name, value in os.environ.items() if name not in stale}
@@ -55,15 +61,25 @@ def exit_on_signals() -> None:
 class Job:
     """A command in a session of its own. Leaving the `with` block ends all that it started."""
 
-    def __init__(self, command: Sequence[object], log: Path, cwd: Path = ROOT,
-                 env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[object],
+        log: Path,
+        cwd: Path = ROOT,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         self.log, self.mark, self.started = log, uuid.uuid4().hex, time.monotonic()
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("wb") as file:
             self.process = subprocess.Popen(
-                list(map(str, command)), cwd=cwd, stdin=subprocess.DEVNULL, stdout=file,
-                stderr=subprocess.STDOUT, start_new_session=True,
-                env={**spark_environment(), **(env or {}), MARK: self.mark})
+                list(map(str, command)),
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                env={**spark_environment(), **(env or {}), MARK: self.mark},
+            )
 
     def __enter__(self) -> "Job":
         return self
@@ -93,8 +109,10 @@ class Job:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                ours = (os.getsid(process.pid) == self.process.pid
-                        or process.environ().get(MARK) == self.mark)
+                ours = (
+                    os.getsid(process.pid) == self.process.pid
+                    or process.environ().get(MARK) == self.mark
+                )
                 if ours and process.status() != psutil.STATUS_ZOMBIE:
                     found.append(process)
         return found

@@ -19,8 +19,14 @@ from tools.execution import Result
 
 BLUE, ORANGE = "#2563a8", "#d9730d"
 # Labels stay text: the browser draws them in any script, and a "$" starts no formula.
-STYLE = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 11,
-         "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": "#999"}
+STYLE = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#999",
+}
 PAGE = string.Template("""<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -70,9 +76,16 @@ def bloom(axes: Axes, output: Path, data: Path) -> None:
     positives, negatives = checks.bloom_rates(output, truth)
     names = [f"{truth.count(True):,} seen", f"{truth.count(False):,} unseen"]
     axes.bar(names, [100 * (1 - negatives), 100 * (1 - positives)], color=BLUE, width=0.6)
-    wrong = axes.bar(names, [100 * negatives, 100 * positives], color=ORANGE, width=0.6,
-                     bottom=[100 * (1 - negatives), 100 * (1 - positives)])
-    axes.bar_label(wrong, [f"{negatives:.2%}\nfalse negatives", f"{positives:.2%}\nfalse positives"])
+    wrong = axes.bar(
+        names,
+        [100 * negatives, 100 * positives],
+        color=ORANGE,
+        width=0.6,
+        bottom=[100 * (1 - negatives), 100 * (1 - positives)],
+    )
+    axes.bar_label(
+        wrong, [f"{negatives:.2%}\nfalse negatives", f"{positives:.2%}\nfalse positives"]
+    )
     axes.set(ylabel="rows predicted right (%)", ylim=(0, 125), yticks=[0, 50, 100])
 
 
@@ -142,16 +155,20 @@ def chart(result: Result, data: Path) -> str:
         draw(figure.subplots(), result.output, data)
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
     drawing = svg.getvalue().partition("<svg")[2]
-    return (f'<section><h2>{title}</h2><p>{caption}</p><svg role="img" aria-label="{title}"'
-            f"{drawing}</section>")
+    return (
+        f'<section><h2>{title}</h2><p>{caption}</p><svg role="img" aria-label="{title}"'
+        f"{drawing}</section>"
+    )
 
 
 def write_report(results: list[Result], data: Path, path: Path) -> Path:
     rows = ""
     for result in results:
         verdict = "PASS" if result.passed else "FAIL"
-        rows += (f'<tr><td>{result.task.name}<td class="{verdict}">{verdict}'
-                 f"<td>{result.seconds:.1f}&nbsp;s<td>{html.escape(result.detail)}</tr>")
+        rows += (
+            f'<tr><td>{result.task.name}<td class="{verdict}">{verdict}'
+            f"<td>{result.seconds:.1f}&nbsp;s<td>{html.escape(result.detail)}</tr>"
+        )
     charts = "".join(chart(r, data) for r in results if r.passed and r.task.name in CHARTS)
     summary = f"{sum(result.passed for result in results)} of {len(results)} pass"
     path.write_text(PAGE.substitute(summary=summary, rows=rows, charts=charts), encoding="utf-8")

@@ -1,9 +1,9 @@
 """Runs the assignments with spark-submit, and checks what they write.
 
-    ./run_all.sh [TASK ...] [--cluster]     our scripts, on the samples in data/
-    ./run_all.sh grade [DIR] [--full]       the scripts in DIR, as a course would
-    ./run_all.sh test [PYTEST ARGUMENTS]    the tests
-    ./run_all.sh accuracy|benchmark|load    the measurements; each has its own --help
+./run_all.sh [TASK ...] [--cluster]     our scripts, on the samples in data/
+./run_all.sh grade [DIR] [--full]       the scripts in DIR, as a course would
+./run_all.sh test [PYTEST ARGUMENTS]    the tests
+./run_all.sh accuracy|benchmark|load    the measurements; each has its own --help
 """
 
 import argparse
@@ -28,23 +28,48 @@ def is_called(task: Task, name: str) -> bool:
 def parse_args(argv: list[str]) -> argparse.Namespace:
     grading, tasks = argv[:1] == ["grade"], all_tasks(ROOT / "data")
     names = f"{', '.join(task.name for task in tasks)}, or ngram_tasks"
-    parser = argparse.ArgumentParser("run_all.sh" + " grade" * grading, description=__doc__,
-                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "run_all.sh" + " grade" * grading,
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.set_defaults(grading=grading, scripts=ROOT, full=False)
     if grading:
-        parser.add_argument("scripts", metavar="DIR", nargs="?", type=Path, default=ROOT,
-                            help="the scripts to grade, which run with your rights (default: ours)")
-        parser.add_argument("--only", dest="tasks", metavar="TASK", nargs="+", default=[], help=names)
-        parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9),
-                            help="for the inputs (default: a new one)")
+        parser.add_argument(
+            "scripts",
+            metavar="DIR",
+            nargs="?",
+            type=Path,
+            default=ROOT,
+            help="the scripts to grade, which run with your rights (default: ours)",
+        )
+        parser.add_argument(
+            "--only", dest="tasks", metavar="TASK", nargs="+", default=[], help=names
+        )
+        parser.add_argument(
+            "--seed",
+            type=int,
+            default=secrets.randbelow(10**9),
+            help="for the inputs (default: a new one)",
+        )
         parser.add_argument("--full", action="store_true", help="stream for 10 minutes, not 50 s")
     else:
         parser.add_argument("tasks", metavar="TASK", nargs="*", help=names)
     parser.add_argument("--cluster", action="store_true", help="on a master and two workers")
-    parser.add_argument("--time-scale", metavar="FACTOR", type=float, default=1,
-                        help="stretches every time limit, for a slow machine")
-    parser.add_argument("--out", metavar="DIR", type=Path, default=ROOT / "out" / ("grade" * grading),
-                        help="for outputs, logs and the report (default: out, or out/grade)")
+    parser.add_argument(
+        "--time-scale",
+        metavar="FACTOR",
+        type=float,
+        default=1,
+        help="stretches every time limit, for a slow machine",
+    )
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=ROOT / "out" / ("grade" * grading),
+        help="for outputs, logs and the report (default: out, or out/grade)",
+    )
     args = parser.parse_intermixed_args(argv[grading:])
     for name in args.tasks:
         if not any(is_called(task, name) for task in tasks):
@@ -59,8 +84,13 @@ def parse_args(argv: list[str]) -> argparse.Namespace:
 
 
 def main(args: argparse.Namespace) -> int:
-    plan = Plan(args.scripts.absolute(), args.out.absolute(), args.grading,
-                600 if args.full else 50, args.time_scale)
+    plan = Plan(
+        args.scripts.absolute(),
+        args.out.absolute(),
+        args.grading,
+        600 if args.full else 50,
+        args.time_scale,
+    )
     data, results = ROOT / "data", []
     plan.out.mkdir(parents=True, exist_ok=True)
     if spark_submit() == own_program("spark-submit"):

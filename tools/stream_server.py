@@ -26,8 +26,15 @@ from pathlib import Path
 class StreamServer:
     """A context manager. With `record`, `sent` holds the time and bytes of each line sent."""
 
-    def __init__(self, lines: list[bytes], port: int = 0, milliseconds: float = 100,
-                 in_order: bool = False, seed: int | None = None, record: bool = False) -> None:
+    def __init__(
+        self,
+        lines: list[bytes],
+        port: int = 0,
+        milliseconds: float = 100,
+        in_order: bool = False,
+        seed: int | None = None,
+        record: bool = False,
+    ) -> None:
         self.lines, self.interval = lines, milliseconds / 1000
         self.in_order, self.seed, self.record = in_order, seed, record
         self.sent: list[tuple[float, bytes]] = []
@@ -84,8 +91,9 @@ def read_lines(path: Path) -> list[bytes]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__,
-                                     formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("file", metavar="FILE", type=Path)
     parser.add_argument("port", metavar="PORT", type=int, help="0 picks a free one")
     parser.add_argument("milliseconds", metavar="MILLISECONDS", type=float)

@@ -13,17 +13,45 @@ T = TypeVar("T")
 
 STOP_WORDS = """the and of to a in that he was it his is with as for had you not be her on at by
 which have or from this him but all she they were my are me one their so an said them we who would
-been no when there if more out up into do any your what has""".split()  # noqa: SIM905
+been no when there if more out up into do any your what has""".split()
 COMMON_WORDS = """I man time little day water light house old long great night hand river morning
 road boat apple winter door field stone window garden wind bread market letter mother friend voice
 harbour orchard tide rope branch summer evening table fire café naïve quiet young yellow zeal know
-under very just keep every good well will thing room feel""".split()  # noqa: SIM905
-ONSETS = "b br c ch cl d f fl g gr h j k l m n p pr qu r s sh st t th tr v w wh y z".split()  # noqa: SIM905
-VOWELS = "a e i o u a e o ea ou ai".split()  # noqa: SIM905
-VARIETIES = ["Pinot Noir", "Chardonnay", "Cabernet Sauvignon", "Red Blend", "Riesling", "Malbec",
-             "Sauvignon Blanc", "Zinfandel", "Syrah", "Rosé", "Gewürztraminer", "Tempranillo"]
-TAGS = ["music", "News", "football", "travel", "coffee", "Music", "art", "日本", "books", "café",
-        "weekend", "science", "हिन्दी", "photography", "Python", "rain"]
+under very just keep every good well will thing room feel""".split()
+ONSETS = "b br c ch cl d f fl g gr h j k l m n p pr qu r s sh st t th tr v w wh y z".split()
+VOWELS = "a e i o u a e o ea ou ai".split()
+VARIETIES = [
+    "Pinot Noir",
+    "Chardonnay",
+    "Cabernet Sauvignon",
+    "Red Blend",
+    "Riesling",
+    "Malbec",
+    "Sauvignon Blanc",
+    "Zinfandel",
+    "Syrah",
+    "Rosé",
+    "Gewürztraminer",
+    "Tempranillo",
+]
+TAGS = [
+    "music",
+    "News",
+    "football",
+    "travel",
+    "coffee",
+    "Music",
+    "art",
+    "日本",
+    "books",
+    "café",
+    "weekend",
+    "science",
+    "हिन्दी",
+    "photography",
+    "Python",
+    "rain",
+]
 TREND = "SolarEclipse"  # planted on the third day
 
 
@@ -36,8 +64,10 @@ def skewed(chance: Random, items: Sequence[T], power: float = 1.0) -> Callable[[
 def made_up_words(chance: Random, count: int) -> list[str]:
     words: dict[str, None] = {}
     while len(words) < count:
-        syllables = [chance.choice(ONSETS) + chance.choice(VOWELS)
-                     for _ in range(chance.choice([1, 2, 2, 3]))]
+        syllables = [
+            chance.choice(ONSETS) + chance.choice(VOWELS)
+            for _ in range(chance.choice([1, 2, 2, 3]))
+        ]
         words["".join(syllables) + chance.choice(["", "", "n", "r", "s", "ng", "d"])] = None
     return list(words)
 
@@ -62,23 +92,43 @@ def city_names(chance: Random, count: int) -> list[str]:
 
 def business(chance: Random, city: str | None) -> str:
     name = f"{chance.choice(COMMON_WORDS)} & {chance.choice(COMMON_WORDS)}".title()
-    flags = ["GoodForKids", "BikeParking", "Caters", "HasTV", "OutdoorSeating", "RestaurantsTakeOut",
-             "BusinessAcceptsCreditCards", "RestaurantsDelivery", "RestaurantsGoodForGroups"]
-    attributes = {flag: chance.choice(["True", "False"]) for flag in flags[:chance.randint(1, 9)]}
+    flags = [
+        "GoodForKids",
+        "BikeParking",
+        "Caters",
+        "HasTV",
+        "OutdoorSeating",
+        "RestaurantsTakeOut",
+        "BusinessAcceptsCreditCards",
+        "RestaurantsDelivery",
+        "RestaurantsGoodForGroups",
+    ]
+    attributes = {flag: chance.choice(["True", "False"]) for flag in flags[: chance.randint(1, 9)]}
     attributes["BusinessParking"] = "{'garage': False, 'street': True, 'lot': True, 'valet': False}"
     days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-    return json.dumps({
-        "business_id": f"{chance.getrandbits(88):022x}", "name": name,
-        "address": f"{chance.randint(1, 9999)} {chance.choice(COMMON_WORDS).title()} Street",
-        "city": city, "state": chance.choice(["AZ", "NV", "ON", "QC"]),
-        "postal_code": str(chance.randint(10000, 99999)),
-        "latitude": round(chance.uniform(33, 46), 7),
-        "longitude": round(chance.uniform(-115, -73), 7),
-        "stars": chance.randint(2, 10) / 2, "review_count": int(3 * chance.paretovariate(1)),
-        "is_open": 1, "attributes": attributes,
-        "categories": "Restaurants, Coffee & Tea, Breakfast & Brunch, Local Services",
-        "hours": dict.fromkeys(days, "9:0-17:30") if chance.random() < 0.8 else None,
-    }, ensure_ascii=False, separators=(",", ":")) + "\n"
+    return (
+        json.dumps(
+            {
+                "business_id": f"{chance.getrandbits(88):022x}",
+                "name": name,
+                "address": f"{chance.randint(1, 9999)} {chance.choice(COMMON_WORDS).title()} St",
+                "city": city,
+                "state": chance.choice(["AZ", "NV", "ON", "QC"]),
+                "postal_code": str(chance.randint(10000, 99999)),
+                "latitude": round(chance.uniform(33, 46), 7),
+                "longitude": round(chance.uniform(-115, -73), 7),
+                "stars": chance.randint(2, 10) / 2,
+                "review_count": int(3 * chance.paretovariate(1)),
+                "is_open": 1,
+                "attributes": attributes,
+                "categories": "Restaurants, Coffee & Tea, Breakfast & Brunch, Local Services",
+                "hours": dict.fromkeys(days, "9:0-17:30") if chance.random() < 0.8 else None,
+            },
+            ensure_ascii=False,
+            separators=(",", ":"),
+        )
+        + "\n"
+    )
 
 
 def business_lines(chance: Random, cities: Sequence[str]) -> Iterator[str]:
@@ -95,14 +145,27 @@ def wine_lines(chance: Random, line_breaks: bool = False) -> Iterator[str]:
     variety, catalogue = skewed(chance, VARIETIES, 0.7), []
     for index in range(1, 501):
         joint = "\n" if line_breaks and index % 7 == 0 else " "
-        notes = joint.join(next(prose).strip() for _ in range(4)).replace("“", '"').replace("”", '"')
+        notes = (
+            joint.join(next(prose).strip() for _ in range(4)).replace("“", '"').replace("”", '"')
+        )
         price = int(8 * chance.paretovariate(1.5))
         winery = chance.choice(wineries)
         row = io.StringIO()
-        csv.writer(row).writerow([
-            index, "US", notes, "Reserve" * (index % 2), chance.randint(82, 99),
-            f"{price}.95" if index % 9 == 0 else price, "Oregon", "Willamette Valley", "",
-            variety(1)[0], winery.upper() if index % 11 == 0 else winery])
+        csv.writer(row).writerow(
+            [
+                index,
+                "US",
+                notes,
+                "Reserve" * (index % 2),
+                chance.randint(82, 99),
+                f"{price}.95" if index % 9 == 0 else price,
+                "Oregon",
+                "Willamette Valley",
+                "",
+                variety(1)[0],
+                winery.upper() if index % 11 == 0 else winery,
+            ]
+        )
         catalogue.append(row.getvalue().removesuffix("\r\n"))
     wines, names = skewed(chance, catalogue, 0.5), made_up_words(chance, 2000)
     while True:
@@ -120,37 +183,81 @@ def tweet_lines(chance: Random, count: int) -> Iterator[str]:
 
     def v1(number: int, when: datetime, tags: list[str]) -> dict[str, Any]:
         author, text = user(1)[0], " ".join([next(prose).strip(), *("#" + t for t in tags)])
-        entities = {"hashtags": [{"text": t, "indices": [0, len(t) + 1]} for t in tags],
-                    "urls": [], "user_mentions": [], "symbols": []}
+        entities = {
+            "hashtags": [{"text": t, "indices": [0, len(t) + 1]} for t in tags],
+            "urls": [],
+            "user_mentions": [],
+            "symbols": [],
+        }
         tweet = {
-            "created_at": f"{when:%a %b %d %H:%M:%S +0000 %Y}", "id": number, "id_str": str(number),
-            "text": text, "source": '<a href="https://example.com" rel="nofollow">Web App</a>',
-            "truncated": False, "in_reply_to_status_id": None, "in_reply_to_status_id_str": None,
-            "in_reply_to_user_id": None, "in_reply_to_user_id_str": None,
+            "created_at": f"{when:%a %b %d %H:%M:%S +0000 %Y}",
+            "id": number,
+            "id_str": str(number),
+            "text": text,
+            "source": '<a href="https://example.com" rel="nofollow">Web App</a>',
+            "truncated": False,
+            "in_reply_to_status_id": None,
+            "in_reply_to_status_id_str": None,
+            "in_reply_to_user_id": None,
+            "in_reply_to_user_id_str": None,
             "user": {
-                "id": author, "id_str": str(author), "name": f"User {author}",
-                "screen_name": f"user{author}", "location": None, "url": None,
-                "description": next(prose).strip(), "protected": False, "verified": False,
-                "followers_count": author % 977, "friends_count": author % 311, "listed_count": 0,
-                "favourites_count": 12, "statuses_count": 345, "geo_enabled": False,
-                "created_at": "Mon Jan 02 10:00:00 +0000 2017", "profile_link_color": "1DA1F2",
-                "profile_background_color": "F5F8FA", "profile_text_color": "333333",
+                "id": author,
+                "id_str": str(author),
+                "name": f"User {author}",
+                "screen_name": f"user{author}",
+                "location": None,
+                "url": None,
+                "description": next(prose).strip(),
+                "protected": False,
+                "verified": False,
+                "followers_count": author % 977,
+                "friends_count": author % 311,
+                "listed_count": 0,
+                "favourites_count": 12,
+                "statuses_count": 345,
+                "geo_enabled": False,
+                "created_at": "Mon Jan 02 10:00:00 +0000 2017",
+                "profile_link_color": "1DA1F2",
+                "profile_background_color": "F5F8FA",
+                "profile_text_color": "333333",
                 "profile_image_url_https": f"https://example.com/images/{author}_normal.jpg",
-                "default_profile": True, "default_profile_image": False},
-            "geo": None, "coordinates": None, "place": None, "is_quote_status": False,
-            "quote_count": 0, "reply_count": 0, "retweet_count": 0, "favorite_count": 0,
-            "entities": entities, "favorited": False, "retweeted": False, "lang": "en"}
+                "default_profile": True,
+                "default_profile_image": False,
+            },
+            "geo": None,
+            "coordinates": None,
+            "place": None,
+            "is_quote_status": False,
+            "quote_count": 0,
+            "reply_count": 0,
+            "retweet_count": 0,
+            "favorite_count": 0,
+            "entities": entities,
+            "favorited": False,
+            "retweeted": False,
+            "lang": "en",
+        }
         if chance.random() < 0.2:
-            tweet.update(truncated=True, text=text[:20] + "…", entities={"hashtags": []},
-                         extended_tweet={"full_text": text, "entities": entities})
+            tweet.update(
+                truncated=True,
+                text=text[:20] + "…",
+                entities={"hashtags": []},
+                extended_tweet={"full_text": text, "entities": entities},
+            )
         return tweet
 
     def v2(number: int, when: datetime, tags: list[str]) -> dict[str, Any]:
         author = str(user(1)[0])
-        return {"data": {"id": str(number), "author_id": author, "text": next(prose).strip(),
-                         "created_at": f"{when.isoformat()}.000Z",
-                         "entities": {"hashtags": [{"tag": t} for t in tags]}},
-                "includes": {"users": [{"id": author, "username": f"user{author}"}]}}
+        return {
+            "data": {
+                "id": str(number),
+                "author_id": author,
+                "text": next(prose).strip(),
+                "created_at": f"{when.isoformat()}.000Z",
+                "entities": {"hashtags": [{"tag": t} for t in tags]},
+            },
+            "includes": {"users": [{"id": author, "username": f"user{author}"}]},
+        }
 
     for i in range(count):
         number, when = 1776 * 10**15 + 4099 * i, start + timedelta(seconds=i * 4 * 86400 // count)

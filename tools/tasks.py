@@ -14,6 +14,7 @@ DEMO_BLOCKS = 200
 @dataclass
 class Outcome:
     """What a check has to go on."""
+
     output: Path
     exact: bool  # our own bytes are due, not just a right answer
     sent: checks.Sent = ()
@@ -64,22 +65,52 @@ def all_tasks(data: Path) -> list[Task]:
 
     def check_tweets(outcome: Outcome) -> str:
         files = oracles.tweets(tweets)
-        files |= {name: lines for name, lines in oracles.tweets(tweets, top=10**9).items()
-                  if name.startswith("top_")}  # in full, to know the ties at the cut
+        files |= {
+            name: lines
+            for name, lines in oracles.tweets(tweets, top=10**9).items()
+            if name.startswith("top_")
+        }  # in full, to know the ties at the cut
         return checks.tables(outcome.output, files, outcome.exact)
 
     return [
-        Task("task1", "task1.py", [first, second, OUTPUT], "task1.txt",
-             lambda outcome: checks.bloom(outcome.output, oracles.seen_cities(first, second)),
-             points=15, time_limit=60),
-        Task("task2", "task2.py", [PORT, OUTPUT], "task2.csv", check_windows, points=15,
-             stream=crowds if crowds.exists() else first, demo_options=["--duration", "40"]),
-        Task("task3", "task3.py", [PORT, OUTPUT], "task3.txt", check_blocks, points=15,
-             stream=tweets, demo_options=["--max-tweets", str(DEMO_BLOCKS)]),
+        Task(
+            "task1",
+            "task1.py",
+            [first, second, OUTPUT],
+            "task1.txt",
+            lambda outcome: checks.bloom(outcome.output, oracles.seen_cities(first, second)),
+            points=15,
+            time_limit=60,
+        ),
+        Task(
+            "task2",
+            "task2.py",
+            [PORT, OUTPUT],
+            "task2.csv",
+            check_windows,
+            points=15,
+            stream=crowds if crowds.exists() else first,
+            demo_options=["--duration", "40"],
+        ),
+        Task(
+            "task3",
+            "task3.py",
+            [PORT, OUTPUT],
+            "task3.txt",
+            check_blocks,
+            points=15,
+            stream=tweets,
+            demo_options=["--max-tweets", str(DEMO_BLOCKS)],
+        ),
         Task("common_words", "common_words.py", [*texts, OUTPUT], "common_words", check_common),
         *(ngram_task(job, numbers) for job, numbers in NGRAM_JOBS.items()),
-        Task("wine_analysis", "wine_analysis.py", [wine, OUTPUT], "wine",
-             lambda outcome: checks.tables(outcome.output, oracles.wine(wine), outcome.exact),
-             points=15),
+        Task(
+            "wine_analysis",
+            "wine_analysis.py",
+            [wine, OUTPUT],
+            "wine",
+            lambda outcome: checks.tables(outcome.output, oracles.wine(wine), outcome.exact),
+            points=15,
+        ),
         Task("tweet_analysis", "tweet_analysis.py", [tweets, OUTPUT], "tweets", check_tweets),
     ]

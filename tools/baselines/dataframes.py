@@ -1,6 +1,6 @@
 """The text jobs with DataFrames and built-in functions only, so that no row enters Python.
 
-    spark-submit dataframes.py JOB OUTPUT_DIR INPUT...
+spark-submit dataframes.py JOB OUTPUT_DIR INPUT...
 """
 
 import sys
@@ -39,8 +39,11 @@ def rf(spark: SparkSession, path: str) -> list[str]:
 
 if __name__ == "__main__":
     job, output, *inputs = sys.argv[1:]
-    settings = {"spark.ui.enabled": "false", "spark.log.level": "OFF",
-                "spark.sql.shuffle.partitions": "2"}
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.shuffle.partitions": "2",
+    }
     session = SparkSession.builder.config(map=dict(settings)).getOrCreate()
     Path(output).mkdir(parents=True, exist_ok=True)
     text = "".join(line + "\n" for line in globals()[job](session, *inputs))

@@ -1,6 +1,6 @@
 """Each job as a course would teach it: textFile, flatMap, reduceByKey.
 
-    spark-submit textbook.py JOB OUTPUT_DIR INPUT...
+spark-submit textbook.py JOB OUTPUT_DIR INPUT...
 """
 
 import csv
@@ -34,6 +34,7 @@ def lengths(sc: SparkContext, path: str) -> Files:
 
 def rf(sc: SparkContext, path: str) -> Files:
     """N = 3 and THETA = 0. Like the usual solution, it loses the n-grams between partitions."""
+
     def trigrams(lines: Iterable[str]) -> Iterator[tuple[str, int]]:
         last: deque[str] = deque(maxlen=3)
         for line in lines:
@@ -45,8 +46,11 @@ def rf(sc: SparkContext, path: str) -> Files:
 
     counts = sc.textFile(path).mapPartitions(trigrams).reduceByKey(add).cache()
     totals = counts.map(lambda item: (item[0][0], item[1])).reduceByKey(add).collectAsMap()
-    return {"part-r-00000": (f"{' '.join(gram)} {n / totals[gram[0]]:.8f}"
-                             for gram, n in sorted(counts.collect()))}
+    return {
+        "part-r-00000": (
+            f"{' '.join(gram)} {n / totals[gram[0]]:.8f}" for gram, n in sorted(counts.collect())
+        )
+    }
 
 
 def common_words(sc: SparkContext, first: str, second: str, stop_path: str) -> Files:
@@ -59,6 +63,7 @@ def common_words(sc: SparkContext, first: str, second: str, stop_path: str) -> F
 
 def wine(sc: SparkContext, path: str) -> Files:
     """Nine files: four totals, the same for Chardonnay, and bought-together."""
+
     def purchase(row: list[str]) -> tuple[Any, ...]:
         price, bottles = Decimal(row[5]) if "." in row[5] else int(row[5]), int(row[11])
         return int(row[0]), row[10].lower(), bottles, price * bottles, row[9], (row[12], row[13])

@@ -1,0 +1,71 @@
+"""Helpers for tests that run the real spark-submit."""
+
+import json
+import shutil
+import time
+
+from tools.processes import ROOT, Job, spark_submit
+
+DATA = ROOT / "data"
+SCRIPTS = sorted(path.name for path in ROOT.glob("*.py"))
+PATIENCE = 400  # seconds; only against a hang, as an emulated Spark is slow
+
+
+def lone_copy(folder, script, *arguments, options=(), env=None):
+    """Start a copy of the script, alone in an empty folder."""
+    home = folder / "alone"
+    home.mkdir(exist_ok=True)
+    shutil.copy(ROOT / script, home)
+    return Job([spark_submit(), *options, script, *arguments], folder / "log", home, env)
+
+
+def finished(job, code=0):
+    """What a job printed, once it has ended with that code and no trace."""
+    with job:
+        assert job.wait(PATIENCE) == code, job.output()
+    assert "Traceback" not in job.output() and "\tat " not in job.output(), job.output()
+    return job.output()
+
+
+def until(condition, job=None, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, job and job.output()
+        assert not job or job.process.poll() is None or condition(), job.output()
+        time.sleep(0.05)
+
+
+def text_of(path):
+    return path.read_bytes().decode() if path.exists() else ""
+
+
+def lines_of(path):
+    *lines, last = path.read_bytes().decode().split("\n")
+    assert last == ""
+    return lines
+
+
+def json_lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def tweet(number, *tags, user=1, when="Thu Nov 20 09:15:00 +0000 2014", **more):
+    return {
+        "id": number,
+        "created_at": when,
+        "user": {"id": user, "screen_name": f"u{user}"},
+        "entities": {"hashtags": [{"text": tag} for tag in tags]},
+        **more,
+    }
+
+
+def run_many(folder, commands, options=()):
+    """Run batch commands in one spark-submit, to pay for one start. Gives each one's exit code."""
+    plan = folder / "commands.json"
+    plan.write_text(
+        json.dumps([[str(ROOT / script), *map(str, rest)] for script, *rest in commands])
+    )
+    command = [spark_submit(), *options, ROOT / "tests/many_jobs.py", plan]
+    with Job(command, folder / "log", folder) as job:
+        assert job.wait(3 * PATIENCE) == 0, job.output()
+    return json.loads(plan.read_text()), job.output()

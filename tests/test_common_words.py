@@ -1,0 +1,66 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import common_words
+from tests.support import finished, lines_of, lone_copy
+from tools import oracles
+
+SUGAR = [
+    "he put some sugar into his coffee, as he always did.",
+    "he had sugar in his coffee, though he is diabetic and he suffer.",
+    "as had",
+]
+TEXT = st.lists(st.sampled_from([*"abAé,  \n\v"]), min_size=1, max_size=60).map("".join)
+
+
+@pytest.fixture
+def result(call, save, tmp_path):
+    def run(texts, *options, **settings):
+        paths = [save(str(i), text) for i, text in enumerate(texts)]
+        call(common_words, *paths, tmp_path / "out", *options, **settings)
+        return lines_of(tmp_path / "out/part-r-00000")
+
+    return run
+
+
+def test_the_handouts_example_from_a_lone_copy(save, tmp_path):
+    paths = [save(str(i), text) for i, text in enumerate(SUGAR)]
+    finished(lone_copy(tmp_path, "common_words.py", *paths, tmp_path / "out"))
+    assert lines_of(tmp_path / "out/part-r-00000") == ["2\the", "1\tcoffee,", "1\this", "1\tsugar"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "_SUCCESS",
+        "part-r-00000",
+    ]
+
+
+def test_top_and_min_length(result):
+    assert result(SUGAR, "--top", 2, "--min-length", 3) == ["1\tcoffee,", "1\this"]
+    assert result(["éé abc", "éé abc", ""], "--min-length", 3) == ["1\tabc"]
+
+
+def test_stop_words_keep_their_case_through_a_mark_and_crlf(result):
+    assert result(["the The a b"] * 2 + ["\ufeffthe\r\na\r\n"]) == ["1\tThe", "1\tb"]
+
+
+def test_empty_inputs(result):
+    assert result(["", "word", ""]) == []
+
+
+def test_inputs_in_different_places(call, save, uri, tmp_path):
+    text = save("text", "a a b")
+    call(common_words, text, uri(text), save("stop", "b"), tmp_path / "out")
+    assert lines_of(tmp_path / "out/part-r-00000") == ["2\ta"]
+
+
+@settings(max_examples=8)
+@given(st.tuples(TEXT, TEXT, st.sampled_from(["", "a", "A é"])), st.integers(15, 60))
+def test_any_partitions_agree_with_the_oracle(result, tmp_path, texts, span):
+    assert result(texts, span=span) == oracles.common_words(*(tmp_path / i for i in "012"))[:20]
+
+
+def test_an_executors_find_is_one_line_from_the_real_spark_submit(save, tmp_path):
+    bad, earlier = save("bad.txt", b"caf\xe9"), save("out/part-r-00000", "1\tkept\n")
+    output = finished(lone_copy(tmp_path, "common_words.py", bad, bad, bad, earlier.parent), 1)
+    assert output.splitlines()[-1].startswith(f"common_words.py: error: {bad}: not UTF-8")
+    assert lines_of(earlier) == ["1\tkept"]

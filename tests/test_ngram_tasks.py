@@ -1,0 +1,119 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ngram_tasks
+from tests.support import DATA, finished, lines_of, lone_copy
+from tools import oracles
+
+FOX = "The quick brown fox jumps\nover the lazy dog.\n"
+FOXES = """the quick brown fox jumps over the lazy dogs.
+the Quick Brown fox jumps Over the Lazy dogs.
+the Quick Brown fox Jumps Over the Lazy ‘‘dogs’’.
+"""
+TEXT = st.lists(st.sampled_from([*"aZb  \n\t\f\r\v1?é\u00a0", "a b a "]), max_size=60).map("".join)
+
+
+@pytest.fixture
+def result(call, save, tmp_path):
+    def run(job, source, *numbers, **options):
+        path = save("in.txt", source) if isinstance(source, str) else source
+        call(ngram_tasks, job, path, tmp_path / "out", *numbers, **options)
+        return lines_of(tmp_path / "out/part-r-00000")
+
+    return run
+
+
+def test_the_handouts_examples(result):
+    assert result("lengths", FOX) == ["3 3", "4 3", "5 3"]
+    assert result("count", "‘" + FOX, 2) == [
+        "b f 1",
+        "f j 1",
+        "j o 1",
+        "l d 1",
+        "o t 1",
+        "q b 1",
+        "t l 1",
+    ]
+    certain = ["q b", "b f", "o t", "l d", "d t", "Q B", "B f", "O t", "L d", "J O"]
+    assert result("rf", FOXES, 2, 0.6) == sorted(["f j 0.66666667", *(f"{g} 1" for g in certain)])
+
+
+def test_only_five_characters_separate_words(result):
+    assert result("wordcount", "a\u00a0b a\vb\fa\x1cb\ta\vb") == [
+        "a\vb\t2",
+        "a\x1cb\t1",
+        "a\u00a0b\t1",
+    ]
+
+
+def test_lengths_are_in_characters_and_sorted_as_numbers(result):
+    assert result("lengths", "naïve 0123456789 😀😀") == ["2 1", "5 1", "10 1"]
+
+
+def test_theta_is_compared_exactly(result):
+    text = "a b a c a c"
+    assert result("rf", text, 2, "0.3333333333333333333") == [
+        "a b 0.33333333",
+        "a c 0.66666667",
+        "b a 1",
+        "c a 1",
+    ]
+    assert "a b 0.33333333" not in result("rf", text, 2, "0.3333333333333333334")
+
+
+@pytest.mark.parametrize("span", [2, 7, 100])
+@pytest.mark.parametrize("n", [2, 8])
+def test_eight_words_on_four_lines_in_any_partitions(result, span, n):
+    grams = [" ".join("abcdefgh"[i : i + n]) + " 1" for i in range(9 - n)]
+    assert result("count", "a b\nc ddddd\n\n\ne f\ng h", n, span=span) == grams
+
+
+def test_ngrams_do_not_cross_files(call, save, place, tmp_path):
+    for name, text in {"1": "a b", "2": "c", "3": "", "4": "d e"}.items():
+        save("in/" + name, text)
+    call(ngram_tasks, "count", place(tmp_path / "in"), tmp_path / "out", 2)
+    assert lines_of(tmp_path / "out/part-r-00000") == ["a b 1", "d e 1"]
+
+
+@pytest.mark.parametrize("job", [["wordcount"], ["lengths"], ["count", 3], ["rf", 3, 0]])
+def test_an_empty_input(result, job):
+    assert result(job[0], "", *job[1:]) == []
+
+
+@given(TEXT)
+def test_initials_without_a_loop_are_the_words_initials(text):
+    plain = b"".join(w[:1] if w[:1].isalpha() else b"?" for w in ngram_tasks.words(text.encode()))
+    assert ngram_tasks.initials(text.encode()) == plain
+
+
+@settings(max_examples=40)
+@given(st.lists(st.text("aAzZ?", max_size=12).map(str.encode), max_size=4), st.integers(1, 3))
+def test_the_dense_table_counts_as_a_hash_table_does(runs, n):
+    plain = Counter(gram for run in runs for gram in ngram_tasks.ngrams(run, n))
+    assert dict(ngram_tasks.ngram_tally(runs, n)) == plain
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(TEXT, min_size=2, max_size=2),
+    st.integers(1, 5),
+    st.integers(1, 5),
+    st.sampled_from(["wordcount", "lengths", "count", "rf"]),
+)
+def test_byte_ranges_and_hadoop_agree_with_the_oracle(
+    call, save, uri, tmp_path, texts, n, parts, job
+):
+    paths = [save(f"in/{i}.txt", text) for i, text in enumerate(texts)]
+    numbers = {"count": [n], "rf": [n, "0.25"]}.get(job, [])
+    for source in tmp_path / "in", uri(tmp_path / "in"):
+        call(ngram_tasks, job, source, tmp_path / "out", *numbers, span=len("".join(texts)) / parts)
+        assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams(job, paths, *numbers)
+
+
+def test_a_lone_copy(tmp_path):
+    text = DATA / "text/harbour.txt"
+    finished(lone_copy(tmp_path, "ngram_tasks.py", "rf", text, tmp_path / "out", 12, 0))
+    assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams("rf", [text], 12)

@@ -1,0 +1,121 @@
+"""run_all.sh, grading and the report."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import DATA, PATIENCE, text_of, until
+from tools import report
+from tools.execution import Result
+from tools.generate import generate
+from tools.processes import ROOT, Job
+from tools.tasks import all_tasks
+
+RUNNER = [sys.executable, "-m", "tools.runner"]
+HANGS = """import os, subprocess, time
+child = subprocess.Popen(["sleep", "999"], start_new_session=True)
+open({!r}, "w").write("%d %d" % (os.getpid(), child.pid))
+time.sleep(999)
+"""
+
+
+def gone(pids):
+    return all(
+        b"Z" in state or not state
+        for state in (
+            subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True).stdout
+            for pid in pids
+        )
+    )
+
+
+def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_path):
+    save("hand in/task1.py", HANGS.format(str(tmp_path / "pids")))
+    save("hand in/wine_analysis.py", "raise KeyError('<b>oops')")
+    save("out/tweets/hashtags.tsv", "an earlier run's")
+    shutil.copy(ROOT / "common_words.py", tmp_path / "hand in")
+    slow = 10 if os.environ.get("SPARK_SUBMIT") else 1
+    command = [
+        *RUNNER,
+        "grade",
+        tmp_path / "hand in",
+        "--out",
+        tmp_path / "out",
+        "--time-scale",
+        0.4 * slow,
+        "--only",
+        "task1",
+        "common_words",
+        "wine_analysis",
+        "tweet_analysis",
+    ]
+    env = {"vocareumGradeFile": str(tmp_path / "g"), "vocareumReportFile": str(tmp_path / "r")}
+    with Job(command, tmp_path / "log", env=env) as job:
+        assert job.wait(PATIENCE) == 1, job.output()
+        assert gone(text_of(tmp_path / "pids").split())
+    tests = json.loads(text_of(tmp_path / "out/results.json"))["tests"]
+    assert [(t["name"], t["score"], t["max_score"], t["status"]) for t in tests] == [
+        ("task1", 0, 15, "failed"),
+        ("common_words", 10, 10, "passed"),
+        ("wine_analysis", 0, 15, "failed"),
+        ("tweet_analysis", 0, 10, "failed"),
+    ]
+    for test, cause in zip(tests, ["still running", "right", "KeyError", "is no"], strict=True):
+        assert cause in test["output"] and test["output"] in text_of(tmp_path / "r")
+    assert (
+        text_of(tmp_path / "g") == "task1,0\ncommon_words,10\nwine_analysis,0\ntweet_analysis,0\n"
+    )
+    assert "&lt;b&gt;oops" in text_of(tmp_path / "out/report.html")
+    assert text_of(tmp_path / "out/previous/tweets/hashtags.tsv") == "an earlier run's"
+
+
+def test_ctrl_c_leaves_no_process(tmp_path):
+    with Job([*RUNNER, "task2", "--out", tmp_path], tmp_path / "log") as job:
+        until(lambda: "Running Spark" in text_of(tmp_path / "logs/task2.log"), job)
+        started = [str(p.pid) for p in job.family()[0].children(recursive=True)]
+        os.killpg(job.process.pid, signal.SIGINT)
+        assert job.wait(60) == 130
+        assert len(started) >= 2 and gone(started)
+
+
+@pytest.mark.parametrize(
+    "programs, cause",
+    [
+        ({}, "apt install openjdk-17"),
+        ({"java": "echo 'version \"1.8.0\"' >&2"}, "(found: 8)"),
+        ({"java": "echo 'version \"21.0.1\"' >&2", "python3": "exit 1"}, "apt install python3"),
+    ],
+)
+def test_a_missing_java_or_python_gets_one_line(save, tmp_path, programs, cause):
+    for name, body in {"dirname": f'exec {shutil.which("dirname")} "$@"', **programs}.items():
+        save("bin/" + name, f"#!/bin/sh\n{body}\n").chmod(0o755)
+    script = save("a b/run_all.sh", (ROOT / "run_all.sh").read_bytes())
+    done = subprocess.run(
+        [shutil.which("bash"), script],
+        capture_output=True,
+        text=True,
+        env={"PATH": str(tmp_path / "bin"), "OSTYPE": "linux"},
+    )
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1 and line.startswith("run_all.sh: error: ") and cause in line
+
+
+def test_names_stay_text_in_the_report(save, tmp_path):
+    save("wine/winery_dollars_sold.csv", "<script>x</script>\t9\n$\\frac{$ 日本\t5\n")
+    [task] = [task for task in all_tasks(DATA) if task.name == "wine_analysis"]
+    results = [Result(task, True, "", 1, tmp_path / "wine")]
+    page = text_of(report.write_report(results, DATA, tmp_path / "report.html"))
+    assert "<script" not in page and "&lt;script&gt;x" in page and "$\\frac{$ 日本" in page
+
+
+def test_the_samples_are_small_and_come_from_the_generator(tmp_path):
+    generate(tmp_path, "sample", 1)
+    made = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(made) == 7 and sum(path.stat().st_size for path in made) < 3_000_000
+    for path in made:
+        assert path.read_bytes() == (DATA / path.relative_to(tmp_path)).read_bytes(), path

@@ -1,0 +1,71 @@
+"""Awkward and real inputs on whichever Spark SPARK_SUBMIT names, many jobs to one start."""
+
+import bz2
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import DATA, json_lines, lines_of, run_many, text_of
+from tools import checks, oracles
+
+pytestmark = pytest.mark.stack
+
+
+def test_uris_accents_and_errors(save, tmp_path):
+    save("in/Montréal.txt", "\ufeffcafé \ufffd\r\n")
+    save("in/b/c.gz", gzip.compress("café".encode()))
+    save("a,[1].txt", "\ufeffcafé \ufffd\r")
+    save("bad/é.txt", b"caf\xe9")
+    save("cut.bz2", bz2.compress(" ".join(map(str, range(9000))).encode())[:-99])
+    save("wine.csv", b"\xef\xbb\xbf" + (DATA / "wine.csv").read_bytes())
+    codes, output = run_many(
+        tmp_path,
+        [
+            ["ngram_tasks.py", "wordcount", "in", "local"],
+            ["ngram_tasks.py", "wordcount", "viewfs://t/d/a,[1].txt", "viewfs://t/d/uri"],
+            ["wine_analysis.py", "viewfs://t/d/wine.csv", "wine"],
+            ["ngram_tasks.py", "wordcount", "bad", "local"],
+            ["ngram_tasks.py", "wordcount", "viewfs://t/d/cut.bz2", "local"],
+        ],
+        ["--conf", f"spark.hadoop.fs.viewfs.mounttable.t.link./d={tmp_path.as_uri()}"],
+    )
+    assert codes == [0, 0, 0, 1, 1] and "Traceback" not in output, output
+    assert lines_of(tmp_path / "local/part-r-00000") == ["café\t2", "\ufffd\t1"]
+    assert lines_of(tmp_path / "uri/part-r-00000") == ["café\t1", "\ufffd\t1"]
+    assert sorted(os.listdir(tmp_path / "uri")) == ["_SUCCESS", "part-r-00000"]
+    checks.tables(tmp_path / "wine", oracles.wine(DATA / "wine.csv"), exact=True)
+    assert "bad/é.txt: not UTF-8" in output and "error: viewfs://t/d/cut.bz2: " in output
+
+
+@pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA names no folder of answers")
+def test_the_courses_real_data(save, tmp_path):
+    real = Path(os.environ["REAL_DATA"])
+    cities = json.loads((real / "yelp/cities.json").read_text())
+    save("first", json_lines(*({"city": city} for city in cities["seen"])))
+    save("second", json_lines(*({"city": city} for city in cities["seen"] + cities["unseen"])))
+    texts = [
+        real / f"common_words/{name}.txt" for name in ("task1-input1", "task1-input2", "stopwords")
+    ]
+    commands = [
+        ["task1.py", "first", "second", "bloom"],
+        ["common_words.py", *texts, "common"],
+        ["wine_analysis.py", real / "wine/purchases.csv", "wine"],
+    ]
+    answers = {f"wine/{path.name}": path for path in (real / "wine/expected").iterdir()}
+    for path in (real / "ngrams/expected").iterdir():
+        job, *numbers = path.stem.split("_")
+        commands.append(["ngram_tasks.py", job, real / "ngrams/kjv.txt", path.stem, *numbers])
+        answers[f"{path.stem}/part-r-00000"] = path
+    for path in (real / "tweets").glob("*.jsonl"):
+        commands.append(["tweet_analysis.py", path, path.stem])
+        answers[f"{path.stem}/hashtags.tsv"] = real / f"tweets/expected/{path.stem}.hashtags.tsv"
+    codes, output = run_many(tmp_path, commands)
+    assert codes == [0] * 12, output
+    assert text_of(tmp_path / "bloom") == " ".join("1" * 860 + "0" * 616)
+    common = lines_of(tmp_path / "common/part-r-00000")
+    assert sorted(common) == sorted((real / "common_words/answer.txt").read_text().splitlines())
+    for name, answer in answers.items():
+        assert (tmp_path / name).read_bytes() == answer.read_bytes(), name

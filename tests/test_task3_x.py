@@ -1,0 +1,152 @@
+"""Real tweepy against a fake X."""
+
+import os
+import re
+import signal
+import threading
+from contextlib import contextmanager
+from itertools import pairwise
+
+import pytest
+import requests
+
+import task3
+from tests.fake_x import DROP, HANG, USERS_RULE, FakeX, post
+from tests.support import finished, text_of, until
+from tests.x_redirect import redirected_init
+from tools.processes import ROOT, Job, spark_submit
+
+TOKEN = "made-up%token"
+
+
+@pytest.fixture
+def client(monkeypatch):
+    monkeypatch.setenv("X_BEARER_TOKEN", TOKEN + "\n")
+    monkeypatch.setattr(task3, "FIRST_WAITS", {"dropped": 0.02, "failing": 0.03, "limited": 0.05})
+
+    def connect(x, source="x", rule=None):
+        monkeypatch.setattr(requests.Session, "__init__", redirected_init(x.server_port, silence=1))
+        return task3.XStream(source, rule)
+
+    return connect
+
+
+@contextmanager
+def following(stream):
+    """Gives a function that waits for the next tagged post."""
+
+    def next_tags():
+        while not (tweets := stream.inbox.get(timeout=60)[0]):
+            pass
+        return tweets[0]
+
+    thread = threading.Thread(target=stream.follow)
+    thread.start()
+    try:
+        yield next_tags
+    finally:
+        stream.close()
+        thread.join()
+
+
+@pytest.mark.parametrize("source, endpoint", [("x", "search"), ("x-sample", "sample")])
+def test_it_asks_for_full_tags_and_ignores_keep_alives(client, source, endpoint):
+    with FakeX([["", "", post("a"), HANG]]) as x, following(stream := client(x, source)):
+        assert stream.inbox.get(timeout=60) == ([["a"]], 0, "")
+    path = x.connections[0][1]
+    assert path.startswith(f"/2/tweets/{endpoint}/stream?") and x.tokens == {f"Bearer {TOKEN}"}
+    assert "note_tweet" in path and "entities" in path and "expansions=referenced_tweets.id" in path
+
+
+@pytest.mark.parametrize(
+    "status, remedy",
+    [(401, "X_BEARER_TOKEN"), (402, "credit"), (403, "access"), (409, "--rule"), (400, "request")],
+)
+def test_a_refusal_ends_the_run_at_once(client, status, remedy):
+    with FakeX([status]) as x, pytest.raises(task3.BadInput, match=f"{status}.*{remedy}"):
+        client(x).follow()
+    assert len(x.connections) == 1
+
+
+@pytest.mark.parametrize(
+    "trouble, wait",
+    [(429, 0.05), (503, 0.03), ([], 0.02), ([DROP], 0.02), ([HANG], 0.02), (["{not json"], 0.02)],
+)
+def test_trouble_is_waited_out_for_longer_each_time(client, capfd, trouble, wait):
+    with FakeX([trouble] * 3 + [[post("a")], [post("b"), HANG]]) as x, following(client(x)) as tags:
+        assert [tags(), tags()] == [["a"], ["b"]]
+    gaps = [later[0] - earlier[0] for earlier, later in pairwise(x.connections)]
+    said = list(map(float, re.findall(r"trying again in (\S+) s", capfd.readouterr().err)))
+    assert said[:4] == [wait, 2 * wait, 4 * wait, 0.02]
+    assert all(gap >= least for gap, least in zip(gaps, said[:4], strict=False))
+
+
+@pytest.mark.parametrize(
+    "rule, during", [("cats", ["dogs", "cats"]), ("dogs", ["dogs"]), (None, ["dogs"])]
+)
+def test_only_our_own_rule_is_removed(client, rule, during):
+    with (
+        FakeX([[post("a"), HANG]], rule_statuses=[503]) as x,
+        following(client(x, "x", rule)) as tags,
+    ):
+        tags()
+        assert [known["value"] for known in x.rules] == during
+    assert x.rules == [USERS_RULE]
+
+
+@pytest.mark.parametrize(
+    "rule, statuses, cause", [(None, [], "--rule QUERY"), ("(", [], "open"), ("cats", [401], "401")]
+)
+def test_no_rule_or_a_refused_one(client, rule, statuses, cause):
+    with FakeX([], [], statuses) as x, pytest.raises(task3.BadInput, match=cause):
+        client(x, "x", rule).follow()
+    assert x.connections == []
+
+
+@pytest.mark.parametrize("token", ["", "Bearer secret", "sec\nret", "sécret"])
+def test_an_unusable_token_is_refused_unsaid_and_costs_no_output(monkeypatch, save, token):
+    monkeypatch.setenv("X_BEARER_TOKEN", token)
+    out = save("out", "kept")
+    with pytest.raises(task3.BadInput, match="X_BEARER_TOKEN") as error:
+        task3.main(task3.parse_args(["0", str(out), "--source", "x"]))
+    assert "ret" not in str(error.value) and text_of(out) == "kept"
+
+
+def submitted(x, tmp_path, *options):
+    command = [
+        spark_submit(),
+        ROOT / "tests/x_redirect.py",
+        x.server_port,
+        ROOT / "task3.py",
+        0,
+        tmp_path / "out",
+        *options,
+    ]
+    return Job(command, tmp_path / "log", tmp_path, {"X_BEARER_TOKEN": TOKEN, "TASK3_SOURCE": "x"})
+
+
+@pytest.mark.stack
+def test_the_sample_survives_trouble_until_a_refusal(tmp_path):
+    plays = [[post("日本"), "{cut", DROP], [], [post("日本")], 503, 402]
+    with FakeX(plays) as x:
+        output = finished(submitted(x, tmp_path, "--rule", "cats"), 1)
+    assert text_of(tmp_path / "out").endswith("beginning: 2\n日本 : 2\n\n")
+    assert "task3.py: error: X answered 402" in output and TOKEN not in output
+    assert x.rules == [USERS_RULE] and len(x.connections) == 5
+
+
+@pytest.mark.parametrize(
+    "how", [pytest.param("SIGKILL", marks=pytest.mark.stack), "Ctrl-C", "time"]
+)
+def test_a_stop_on_an_idle_stream_removes_our_rule(tmp_path, how):
+    options = ["--rule", "cats", *["--duration", 3] * (how == "time")]
+    with FakeX([[post("a"), HANG]]) as x, submitted(x, tmp_path, *options) as job:
+        until(lambda: "a : 1" in text_of(tmp_path / "out"), job)
+        if how == "SIGKILL":
+            job.process.kill()
+        elif how == "Ctrl-C":
+            os.killpg(job.process.pid, signal.SIGINT)
+        else:
+            assert job.wait(60) == 0
+        until(lambda: not job.family(), seconds=10)
+    assert x.rules == [USERS_RULE] and "Traceback" not in job.output()

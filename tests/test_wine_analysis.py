@@ -1,0 +1,277 @@
+import csv
+import io
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import wine_analysis
+from tests.support import DATA, finished, lines_of, lone_copy, text_of
+from tools import oracles
+
+HEADER = (
+    "Index,Country,Description,Designation,Points,Price,Province,Region_1,Region_2,Variety,"
+    "Winery,Quantity,User,DateTime"
+).split(",")
+
+
+def row(
+    index=1,
+    price="10",
+    quantity=1,
+    winery="Hall",
+    user="Ann",
+    when="2020-02-01T13:04:05",
+    variety="Malbec",
+    notes='Ripe, "big"\nand long',
+):
+    return [index, "US", notes, "", 90, price, "", "", "", variety, winery, quantity, user, when]
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def outputs(folder):
+    return {path.name: lines_of(path) for path in folder.iterdir()}
+
+
+@pytest.fixture
+def result(call, save, tmp_path):
+    def run(content, *options, **settings):
+        source = save("in.csv", table(content) if isinstance(content, list) else content)
+        call(wine_analysis, source, tmp_path / "out", *options, **settings)
+        return outputs(tmp_path / "out")
+
+    return run
+
+
+@pytest.fixture
+def parsed(sc):
+    """The (transaction, sale) pairs of one file, without the jobs that follow."""
+
+    def run(content, skip=False):
+        data = content if isinstance(content, bytes) else content.encode()
+        blocks = sc.parallelize([("in.csv", True, data)], 1)
+        purchases = wine_analysis.read_purchases(blocks, "in.csv", skip).collect()
+        return [pair for block in purchases for pair in zip(*block, strict=True)]
+
+    return run
+
+
+def test_a_small_shop_worked_by_hand(result):
+    files = result(
+        [
+            row(2, "0.10"),
+            row(10, "12.5", winery="HALL", variety="pinot NOIR"),
+            row(2, "0.20"),
+            row(294, "7", 2, " =Cmd\tx\r\ny ", user="Bob"),
+            row(10, "0", user="Cy"),
+            row(2, "0", user="Cy"),
+            row(3, "0.125", user="Cy", winery="b"),
+        ]
+    )
+    assert len(files) == 29 and files["riesling_bottles_sold.csv"] == []
+    assert files["bottles_sold.csv"] == ["2\t3", "10\t2", "294\t2", "3\t1"]
+    assert files["dollars_sold.csv"] == ["294\t14", "10\t12.50", "2\t0.30", "3\t0.125"]
+    assert files["winery_dollars_sold.csv"] == ["'=Cmd x y\t14", "Hall\t12.80", "b\t0.125"]
+    assert files["pinot_noir_winery_bottles_sold.csv"] == ["Hall\t1"]
+    assert files["most_purchased_together.csv"] == [
+        "2\t10\t2",
+        "3\t2\t10\t1",
+        "10\t2\t2",
+        "294\tNone\t0",
+    ]
+
+
+def test_an_empty_input(result):
+    assert list(result("").values()) == [[]] * 29
+
+
+def test_varieties(result, refusal, tmp_path):
+    files = result(
+        [row(variety="Rosé & Co", winery="b"), row(2, winery="B")], "--variety", "ROSÉ & co"
+    )
+    assert len(files) == 9 and files["rosé_co_winery_bottles_sold.csv"] == ["B\t1"]
+    line = refusal(wine_analysis, tmp_path / "in.csv", tmp_path / "out", "--variety", "Merlot")
+    assert "no row has the variety 'Merlot'" in line and outputs(tmp_path / "out") == files
+
+
+@pytest.mark.parametrize(
+    "flags, text",
+    [
+        ("--bottles_sold", "2\t3\n1\t1\n"),
+        ("--dollars_sold --variety malbec", "1\t10\n"),
+        ("--winery_bottles_sold", "Hall\t4\n"),
+        ("--winery_dollars_sold", "Hall\t40\n"),
+        ("--purchased_together", "1\t2\t1\n2\t1\t1\n"),
+    ],
+)
+def test_the_course_templates_form(call, save, tmp_path, flags, text):
+    source = save("in.csv", table([row(), row(2, quantity=3, variety="Syrah")]))
+    call(
+        wine_analysis,
+        "--input",
+        source,
+        "--output",
+        tmp_path / "o",
+        "--runner",
+        "Direct",
+        *flags.split(),
+    )
+    assert text_of(tmp_path / "o") == text
+
+
+ROWS = [row(), row(2, "12.5", 3)]
+SAVED = {
+    "header": table([HEADER, *ROWS]),
+    "header between": table([ROWS[0], HEADER, ROWS[1]]),
+    "title": table([["Sales; 2020"], [], ["By", "Ann"], [h.upper() for h in HEADER], *ROWS]),
+    "reordered": table([r[::-1] for r in [HEADER, *ROWS]]),
+    "more columns": table([["", *r, "x"] for r in [HEADER, *ROWS]]),
+    "empty rows": table([[], ROWS[0], [""] * 14, [" "], ROWS[1], [""] * 3]),
+    "trailing commas": table([[*r, "", ""] for r in ROWS]),
+    "semicolons": table([row(price="10,00"), row(2, "12,5", "3,0")], delimiter=";"),
+    "sep line": "sep=;\r\n" + table([HEADER, *ROWS], delimiter=";"),
+    "tabs": table(ROWS, delimiter="\t"),
+    "CR": table(ROWS, lineterminator="\r", quoting=1),
+    "padded": table([[f" {cell} " for cell in r] for r in ROWS]),
+    "cp1252 in notes": table([row(notes="rosé"), ROWS[1]]).encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_files_as_spreadsheets_save_them(parsed, form):
+    assert parsed(SAVED[form]) == [
+        ("2020-02-01T13:04:05\tAnn", (1, "Hall", "malbec", "10", "1")),
+        ("2020-02-01T13:04:05\tAnn", (2, "Hall", "malbec", "12.5", "3")),
+    ]
+
+
+def test_prices(parsed):
+    prices = {
+        "15": "15",
+        "15.0": "15",
+        "$15.00": "15",
+        "1,200.00": "1200",
+        "1,200": "1200",
+        ".5": "0.5",
+        "100": "100",
+        "0.125": "0.125",
+    }
+    assert [sale[3] for _, sale in parsed(table(row(price=p) for p in prices))] == [
+        *prices.values()
+    ]
+    european = table([row("1.234", "1.200,50"), row(price="1\u00a0200")], delimiter=";")
+    assert [(sale[0], sale[3]) for _, sale in parsed(european)] == [(1234, "1200.5"), (1, "1200")]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d %H:%M:%S",
+        "%m/%d/%Y %H:%M",
+        "%d/%m/%y %H:%M:%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d.%m.%Y %H:%M",
+        "%d-%b-%Y %H:%M",
+    ],
+)
+def test_rewritten_dates_give_the_same_transactions(parsed, form):
+    times = [datetime(2020, *t) for t in [(1, 2, 1), (1, 2, 1), (2, 1, 1), (1, 2, 13), (1, 13, 0)]]
+    keys = [key for key, _ in parsed(table(row(when=t.strftime(form)) for t in times))]
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 3, 4]
+
+
+def test_one_moment_written_in_several_clear_ways(parsed):
+    ways = [
+        "1983-07-13T23:23:20",
+        "1983/07/13 23:23:20",
+        "7/13/1983 11:23:20 PM",
+        "13/07/1983 23:23:20",
+        "13.07.1983 23:23:20",
+        "1983-07-13T23:23:20.000Z",
+    ]
+    assert len({key for key, _ in parsed(table(row(when=way) for way in ways))}) == 1
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        (table([row(price="1.200")], delimiter=";"), "1.2 or 1200"),
+        (table([row(price="1.200"), row(price="12,50")]), "numbers are written in several ways"),
+        (table([row(), row(when="1/2/2020 13:04:05")]), "date-times are written in several ways"),
+        (table([HEADER[:-1], row()[:-1]]), "one column named datetime"),
+        (table([row()]) + '2,US,"never closed\n', "never closed"),
+        ('2,US,"never closed\n' + table([row()]), "quote is out of place"),
+        (table([row(winery="Château")]).encode("cp1252"), "not UTF-8"),
+        (table([row(user="Zoë")]).encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_what_cannot_be_told_or_skipped_is_refused(refusal, save, tmp_path, content, cause):
+    line = refusal(wine_analysis, save("in.csv", content), tmp_path / "out", "--skip-bad-rows")
+    assert "in.csv: " in line and cause in line
+
+
+BAD_ROWS = {
+    "whole-number index": row("1.5"),
+    "price": row(price=""),
+    "winery": row(winery=" "),
+    "positive quantity": row(quantity=0),
+    "user": row(user=""),
+    "date-time": row(when="###"),
+    "15 cells": row()[:3] + row()[2:],
+    "3 cells": row()[:3],
+}
+
+
+@pytest.mark.parametrize("cause", BAD_ROWS)
+def test_a_bad_row_stops_the_job(refusal, save, tmp_path, cause):
+    line = refusal(wine_analysis, save("in.csv", table([BAD_ROWS[cause], row()])), tmp_path / "out")
+    assert cause in line and ",US," in line and "--skip-bad-rows" in line
+
+
+def test_bad_rows_can_be_skipped_and_counted(parsed, capfd):
+    assert len(parsed(table([row(), *BAD_ROWS.values(), row()]), skip=True)) == 2
+    assert "bad rows skipped: 8" in capfd.readouterr().err
+
+
+def test_each_part_file_has_its_own_layout(call, save, place, tmp_path):
+    save("in/1", "\ufeff" + table([HEADER[::-1], row()[::-1]], delimiter=";"))
+    save("in/2", table([row(2)]))
+    save("in/3", table([HEADER, row(2)], delimiter="\t"))
+    call(wine_analysis, place(tmp_path / "in"), place(tmp_path / "out"))
+    assert lines_of(tmp_path / "out/most_purchased_together.csv") == ["1\t2\t1", "2\t1\t1"]
+
+
+def test_a_later_header_holds_for_later_partitions(result):
+    text = table([row()] * 5 + [r[::-1] for r in [HEADER, *[row(2)] * 20]])
+    assert result(text, span=len(text) / 6)["bottles_sold.csv"] == ["2\t20", "1\t5"]
+
+
+NOTES = st.lists(
+    st.sampled_from(['"', ",", "\n", "\r\n", "x", table([row(99, notes="")])]), max_size=6
+)
+ANY_ROW = st.builds(
+    row,
+    st.integers(1, 4),
+    st.sampled_from(["0.10", "0.20", "15"]),
+    st.integers(1, 3),
+    st.sampled_from(["Hall", "HALL", "é"]),
+    st.sampled_from("AB"),
+    notes=NOTES.map("".join),
+)
+
+
+@settings(max_examples=10)
+@given(st.lists(ANY_ROW, min_size=3, max_size=8), st.integers(2, 6))
+def test_quotes_across_any_partitions_agree_with_the_oracle(result, tmp_path, rows, parts):
+    assert result(rows, span=len(table(rows)) / parts) == oracles.wine(tmp_path / "in.csv")
+
+
+def test_a_lone_copy(tmp_path):
+    finished(lone_copy(tmp_path, "wine_analysis.py", DATA / "wine.csv", tmp_path / "out"))
+    assert outputs(tmp_path / "out") == oracles.wine(DATA / "wine.csv")

@@ -1,0 +1,278 @@
+"""Times whole processes, ours and the baselines in turn, and checks that their answers agree.
+
+    ./run_all.sh benchmark [WORK ...] [--text ENGLISH_FILE] [--scale 0.1]
+
+Needs a JDK, about 3 GB under out/benchmark, and a machine with nothing else running.
+"""
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from importlib.resources import files
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+
+from tools import checks, synthetic
+from tools.generate import generate, write
+from tools.markdown import print_table
+from tools.processes import ROOT, Job, exit_on_signals, spark_submit
+
+WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/baselines"
+OUT = WORK / "output"
+RUN_ONCE_ABOVE = 60  # seconds: a baseline this slow is not repeated
+Command = list[object]
+
+
+@dataclass
+class Case:
+    name: str
+    ours: Command
+    baselines: dict[str, Command]
+    agree: Callable[[Path, Path, str], None] | None = None
+    tenth: Command | None = None  # ours on a tenth of the input, for the growth of memory
+    repeats: int = 3
+    runs: dict[str, list[tuple[float, int]]] = field(default_factory=dict)
+
+
+def same_files(ours: Path, theirs: Path, _: str) -> None:
+    for path in theirs.iterdir():
+        checks.table(path, checks.read(ours / path.name).splitlines(), exact=False)
+
+
+def same_frequencies(ours: Path, theirs: Path, baseline: str) -> None:
+    """The baselines lose n-grams between partitions, and DataFrames at every line end as well."""
+    right, other = (
+        {line[:5]: float(line[6:]) for line in checks.read(path).splitlines()}
+        for path in (ours, theirs)
+    )
+    moved = sum(abs(share - other.get(gram, 0)) for gram, share in right.items() if gram[0] == "t")
+    checks.require(
+        set(other) <= set(right) and moved < (0.3 if baseline == "DataFrames" else 1e-3),
+        f"the frequencies differ by {moved:.2g}",
+    )
+
+
+def same_count(ours: Path, theirs: Path, _: str) -> None:
+    tagged = len(checks.read(ours / "tweet_hashtags.tsv").splitlines())
+    checks.require(0 < tagged < int(checks.read(theirs / "lines")), "more tweets than lines")
+
+
+def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
+    """A file of about that many bytes, and one of a tenth of them."""
+
+    def up_to(limit: float, source: Iterator[str]) -> Iterator[str]:
+        for line in source:
+            yield line
+            limit -= len(line)
+            if limit <= 0:
+                return
+
+    whole = write(WORK / name, up_to(size, lines))
+    with whole.open(encoding="utf-8", newline="") as file:
+        return whole, write(WORK / f"tenth-{name}", up_to(whole.stat().st_size / 10, file))
+
+
+def cases(args: argparse.Namespace) -> Iterator[Case]:
+    """Each case that was asked for, with its inputs made just before it."""
+
+    def wanted(name: str) -> bool:
+        return not args.work or name in args.work
+
+    def ours(script: str, *arguments: object) -> Command:
+        return [spark_submit(), ROOT / script, *arguments]
+
+    def baseline(kind: str, job: str, *inputs: Path) -> Command:
+        return [spark_submit(), BASELINES / f"{kind}.py", job, OUT, *inputs]
+
+    def english(seed: int) -> Iterator[str]:
+        lines = (
+            args.text.read_text("utf-8-sig").splitlines(keepends=True)
+            if args.text
+            else list(islice(synthetic.text_lines(Random(seed)), 300_000))
+        )
+        return cycle(lines[len(lines) // 3 * (seed - 1) :])
+
+    stop = ROOT / "data/text/stopwords.txt"
+    if wanted("course"):
+        generate(course := WORK / "course", "course", 1)
+        texts = [ROOT / "data/text/harbour.txt", ROOT / "data/text/orchard.txt", stop]
+        for name, command in {
+            "task1": ours(
+                "task1.py",
+                course / "yelp/first.json",
+                course / "yelp/second.json",
+                OUT / "predictions",
+            ),
+            "common words": ours("common_words.py", *texts, OUT),
+            "rf": ours("ngram_tasks.py", "rf", course / "text/harbour.txt", OUT, 3, 0),
+            "wine": ours("wine_analysis.py", course / "wine.csv", OUT),
+            "tweets": ours("tweet_analysis.py", course / "tweets.jsonl", OUT),
+        }.items():
+            empty: Command = [spark_submit(), BASELINES / "empty.py"]
+            yield Case(f"{name}, course size", command, {"empty job": empty}, repeats=5)
+    if any(map(wanted, ["rf", "wordcount", "lengths"])):
+        text, tenth = sized("text.txt", english(1), 1e9 * args.scale)
+    if wanted("rf"):
+        jars = f"{files('pyspark') / 'jars'}/*"
+        subprocess.run(
+            [
+                "javac",
+                "-proc:none",
+                "-cp",
+                jars,
+                "-d",
+                WORK / "classes",
+                BASELINES / "RelativeFrequency.java",
+            ],
+            check=True,
+        )
+        java: Command = [
+            "java",
+            "-cp",
+            f"{WORK / 'classes'}:{jars}",
+            "RelativeFrequency",
+            OUT,
+            text,
+        ]
+        yield Case(
+            "rf",
+            ours("ngram_tasks.py", "rf", text, OUT, 3, 0),
+            {
+                "Java MapReduce": java,
+                "DataFrames": baseline("dataframes", "rf", text),
+                "textbook": baseline("textbook", "rf", text),
+            },
+            same_frequencies,
+            ours("ngram_tasks.py", "rf", tenth, OUT, 3, 0),
+        )
+    for job in filter(wanted, ["wordcount", "lengths"]):
+        yield Case(
+            job,
+            ours("ngram_tasks.py", job, text, OUT),
+            {"textbook": baseline("textbook", job, text)},
+            same_files,
+            ours("ngram_tasks.py", job, tenth, OUT),
+        )
+    if wanted("common_words"):
+        (one, one_tenth), (two, two_tenth) = (
+            sized(f"text{seed}.txt", english(seed), 2e8 * args.scale) for seed in (1, 2)
+        )
+        yield Case(
+            "common words",
+            ours("common_words.py", one, two, stop, OUT),
+            {
+                "DataFrames": baseline("dataframes", "common_words", one, two, stop),
+                "textbook": baseline("textbook", "common_words", one, two, stop),
+            },
+            same_files,
+            ours("common_words.py", one_tenth, two_tenth, stop, OUT),
+        )
+    if wanted("wine"):
+        rows = islice(synthetic.wine_lines(Random(1)), int(1e6 * args.scale))
+        wine, tenth = sized("wine.csv", rows, 1e12)
+        yield Case(
+            "wine",
+            ours("wine_analysis.py", wine, OUT),
+            {"textbook, 9 files": baseline("textbook", "wine", wine)},
+            same_files,
+            ours("wine_analysis.py", tenth, OUT),
+        )
+    if wanted("tweets"):
+        lines = synthetic.tweet_lines(Random(1), int(605_000 * args.scale))
+        tweets, tenth = sized("tweets.jsonl", lines, 1e9 * args.scale)
+        yield Case(
+            "tweets",
+            ours("tweet_analysis.py", tweets, OUT),
+            {"parsing alone": baseline("textbook", "parse_only", tweets)},
+            same_count,
+            ours("tweet_analysis.py", tenth, OUT),
+        )
+
+
+def measure(command: Command) -> tuple[float, int]:
+    """Seconds, and the peak of resident memory over all its processes."""
+    shutil.rmtree(OUT, ignore_errors=True)
+    with Job(command, WORK / "last.log", WORK) as job:
+        peak = 0
+        while job.process.poll() is None:
+            peak = max(peak, job.memory())
+            for _ in range(25):
+                if job.wait(0.01) is not None:
+                    break
+        seconds = job.seconds
+    if job.process.returncode:
+        sys.exit(f"{command} failed; see {job.log}")
+    return seconds, peak
+
+
+def race(case: Case) -> Iterator[list[str]]:
+    reference = WORK / "ours"
+    for _ in range(case.repeats):
+        for name, command in {"ours": case.ours, **case.baselines}.items():
+            runs = case.runs.setdefault(name, [])
+            if name != "ours" and runs and runs[0][0] > RUN_ONCE_ABOVE:
+                continue
+            runs.append(measure(command))
+            print(f"{case.name}: {name} {runs[-1][0]:.1f} s", file=sys.stderr)
+            if name == "ours":
+                shutil.rmtree(reference, ignore_errors=True)
+                OUT.rename(reference)
+            elif case.agree:
+                case.agree(reference, OUT, name)
+    seconds = {name: statistics.median(s for s, _ in runs) for name, runs in case.runs.items()}
+    peak = {name: statistics.median(p for _, p in runs) / 1e6 for name, runs in case.runs.items()}
+    growth = f"{peak['ours'] * 1e6 / measure(case.tenth)[1]:.2f}" if case.tenth else ""
+    for name in case.baselines:
+        yield [
+            case.name,
+            name,
+            f"{seconds['ours']:.1f}",
+            f"{seconds[name]:.1f}",
+            f"{seconds['ours'] / seconds[name]:.2f}",
+            f"{seconds[name] / seconds['ours']:.2f}",
+            f"{peak['ours']:.0f}",
+            f"{peak[name]:.0f}",
+            growth,
+        ]
+
+
+def main() -> None:
+    works = ["course", "rf", "wordcount", "lengths", "common_words", "wine", "tweets"]
+    parser = argparse.ArgumentParser(
+        "run_all.sh benchmark", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("work", metavar="WORK", nargs="*", help=", ".join(works))
+    parser.add_argument("--text", type=Path, help="English to repeat (default: synthetic prose)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the large inputs' sizes")
+    args = parser.parse_args()
+    if set(args.work) - set(works) or args.scale <= 0:
+        parser.error(f"WORK is among {', '.join(works)}, and --scale is above 0")
+    if "rf" in (args.work or works) and not shutil.which("javac"):
+        parser.error("the Java baseline needs a JDK: sudo apt install openjdk-17-jdk-headless")
+    print_table(
+        [
+            "Work",
+            "Baseline",
+            "Ours (s)",
+            "Baseline (s)",
+            "Time ratio",
+            "Speed-up",
+            "Our peak (MB)",
+            "Its peak (MB)",
+            "Our peak over that for a tenth",
+        ],
+        [row for case in cases(args) for row in race(case)],
+    )
+
+
+if __name__ == "__main__":
+    exit_on_signals()
+    try:
+        main()
+    except (checks.Wrong, OSError) as error:
+        sys.exit(f"run_all.sh benchmark: error: {error}")
