@@ -190,7 +190,7 @@ def blaming(path: str) -> Iterator[None]:
         raise BadInput(f"{name if str(name).startswith(path) else path}: {cause}") from error
     except Exception as error:
         java = getattr(error, "java_exception", None)
-        if java is None or "SparkException" in java.toString():
+        if java is None or java.toString().startswith("org.apache.spark."):  # a job's own failure
             raise
         raise BadInput(f"{path}: {java.toString().splitlines()[0]}") from error
 
@@ -302,12 +302,17 @@ def local_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
 
 def is_utf8(sc: Any, file: str) -> bool:
     """Stream a Hadoop file through the JVM's strict decoder, which also finds a cut archive."""
-    java, hadoop = sc._jvm.java, sc._jvm.org.apache.hadoop
-    where, conf = hadoop.fs.Path(file), sc._jsc.hadoopConfiguration()
-    codec = hadoop.io.compress.CompressionCodecFactory(conf).getCodec(where)
-    with blaming(file), closing(where.getFileSystem(conf).open(where)) as raw:
+    java, apache, fs = sc._jvm.java, sc._jvm.org.apache, locate(sc, file)[0]
+    codecs = apache.hadoop.io.compress.CompressionCodecFactory(sc._jsc.hadoopConfiguration())
+    where = apache.hadoop.fs.Path(file)
+    with blaming(file), closing(fs.open(where)) as stream:
+        if opener(file) is bz2.open:  # Hadoop's own codec misses a cut between blocks
+            bzip2 = apache.commons.compress.compressors.bzip2.BZip2CompressorInputStream
+            stream = bzip2(java.io.BufferedInputStream(stream), True)
+        elif codecs.getCodec(where):
+            stream = codecs.getCodec(where).createInputStream(stream)
         strict = java.nio.charset.Charset.forName("UTF-8").newDecoder()
-        text = java.io.InputStreamReader(codec.createInputStream(raw) if codec else raw, strict)
+        text = java.io.InputStreamReader(stream, strict)
         try:
             text.skip(sys.maxsize)
         except Exception as error:
@@ -334,7 +339,7 @@ def hadoop_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
             yield from cut_blocks(file, io.BufferedReader(io.BytesIO(data)), first, len(data))
             first = False
 
-    return sc.union(rdds).mapPartitionsWithIndex(read)
+    return sc.union(rdds).mapPartitionsWithIndex(read) if owners else sc.parallelize([], 1)
 
 
 def read_blocks(sc: SparkContext, path: str, outputs: Iterable[str]) -> "RDD[Block]":
@@ -363,7 +368,6 @@ def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
     draft = hadoop_path(target.getParent(), f".draft-{os.urandom(8).hex()}")
     if fs.isDirectory(target):
         raise BadInput(f"{name}: exists, and is not a file that can be written")
-    fs.setWriteChecksum(False)
     fs.create(draft).close()
     try:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as file:

@@ -44,6 +44,10 @@ def test_a_nested_folder_of_mixed_files(counts, save, place, tmp_path):
     assert counts(place(tmp_path / "in")) == {"one": "2", "two": "2", "three": "1"}
 
 
+def test_inputs_that_are_all_empty(counts, save, place):
+    assert counts(place(save("a.txt", ""))) == {}
+
+
 def test_a_glob(counts, save, place, tmp_path):
     for name in "a.txt", "b.txt", "c.log", "_d.txt":
         save("in/" + name, name)
@@ -128,7 +132,8 @@ def test_a_rerun_replaces_only_its_own_files(call, save, place, tmp_path):
     save("out/notes.txt", "mine")
     for word in "old", "new":
         call(ngram_tasks, "wordcount", save("a.txt", word), place(tmp_path / "out"))
-    assert {path.name: text_of(path) for path in (tmp_path / "out").iterdir()} == {
+    checksums = [] if place is str else list(tmp_path.glob("out/.*.crc"))  # Hadoop's own
+    assert {p.name: text_of(p) for p in (tmp_path / "out").iterdir() if p not in checksums} == {
         "notes.txt": "mine",
         "part-r-00000": "new\t1\n",
         "_SUCCESS": "",

@@ -19,6 +19,7 @@ def test_uris_accents_and_errors(save, tmp_path):
     save("in/b/c.gz", gzip.compress("café".encode()))
     save("a,[1].txt", "\ufeffcafé \ufffd\r")
     save("bad/é.txt", b"caf\xe9")
+    save("parts/whole.bz2", bz2.compress(b"a ") + bz2.compress(b"a"))
     save("cut.bz2", bz2.compress(" ".join(map(str, range(9000))).encode())[:-99])
     save("wine.csv", b"\xef\xbb\xbf" + (DATA / "wine.csv").read_bytes())
     codes, output = run_many(
@@ -27,15 +28,17 @@ def test_uris_accents_and_errors(save, tmp_path):
             ["ngram_tasks.py", "wordcount", "in", "local"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/a,[1].txt", "viewfs://t/d/uri"],
             ["wine_analysis.py", "viewfs://t/d/wine.csv", "wine"],
+            ["ngram_tasks.py", "wordcount", "viewfs://t/d/parts", "parts-out"],
             ["ngram_tasks.py", "wordcount", "bad", "local"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/cut.bz2", "local"],
         ],
         ["--conf", f"spark.hadoop.fs.viewfs.mounttable.t.link./d={tmp_path.as_uri()}"],
     )
-    assert codes == [0, 0, 0, 1, 1] and "Traceback" not in output, output
+    assert codes == [0, 0, 0, 0, 1, 1] and "Traceback" not in output, output
     assert lines_of(tmp_path / "local/part-r-00000") == ["café\t2", "\ufffd\t1"]
     assert lines_of(tmp_path / "uri/part-r-00000") == ["café\t1", "\ufffd\t1"]
-    assert sorted(os.listdir(tmp_path / "uri")) == ["_SUCCESS", "part-r-00000"]
+    assert sorted(path.name for path in tmp_path.glob("uri/[!.]*")) == ["_SUCCESS", "part-r-00000"]
+    assert lines_of(tmp_path / "parts-out/part-r-00000") == ["a\t2"]
     checks.tables(tmp_path / "wine", oracles.wine(DATA / "wine.csv"), exact=True)
     assert "bad/é.txt: not UTF-8" in output and "error: viewfs://t/d/cut.bz2: " in output
 
