@@ -175,6 +175,7 @@ def is_header(row: List[str]) -> bool:
 
 def opening(text: str) -> Tuple[Layout, str]:
     """A file's layout, from its first rows, and its text less any title above the header."""
+    text = re.sub(r"^sep=.[\r\n]+", "", text)  # a hint for Excel
     lines, records = list(islice(io.StringIO(text, newline=""), 100)), dict.fromkeys(",;\t", 0)
     for delimiter in records:
         rows, title, only_titles = csv.reader(lines, delimiter=delimiter), 0, True
@@ -286,7 +287,7 @@ class CsvReader:
                 if fits(text):
                     readings[point] = text
         if not readings:
-            raise BadRow(f"no {what}")
+            raise BadRow(f"{cell[:30]!a} for a {what}" if cell else f"no {what}")
         unsure = len(set(readings.values())) > 1  # 1,200 or 1.200
         if unsure and self.layout[0] != ",":
             raise ValueError(f"{cell} may be {readings['.']} or {readings[',']}; use two decimals")

@@ -135,7 +135,7 @@ SAVED = {
     "empty rows": table([[], ROWS[0], [""] * 14, [" "], ROWS[1], [""] * 3]),
     "trailing commas": table([[*r, "", ""] for r in ROWS]),
     "semicolons": table([row(price="10,00"), row(2, "12,5", "3,0")], delimiter=";"),
-    "sep line": "sep=;\r\n" + table([HEADER, *ROWS], delimiter=";"),
+    "sep line": "sep=;\r\n" + table(ROWS, delimiter=";"),
     "tabs": table(ROWS, delimiter="\t"),
     "CR": table(ROWS, lineterminator="\r", quoting=1),
     "padded": table([[f" {cell} " for cell in r] for r in ROWS]),
