@@ -16,8 +16,10 @@ import argparse
 import bz2
 import gzip
 import io
+import logging
 import os
 import re
+import signal
 import string
 import sys
 import tempfile
@@ -28,7 +30,7 @@ from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from glob import glob
+from glob import iglob
 from itertools import chain, compress, filterfalse, islice
 from operator import add, itemgetter
 from pathlib import Path
@@ -185,6 +187,7 @@ SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
 MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
+ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # zip to zstd
 NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
@@ -267,12 +270,14 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
     with blaming(path):
         fs, name = locate(sc, path)
         if fs is None:
-            found = [name] if os.path.exists(name) else filterfalse(HIDDEN.search, glob(name))
-            tree = dict(local_tree(found))
+            matches = filterfalse(HIDDEN.search, iglob(name.replace("[^", "[!")))
+            tree = dict(local_tree([name] if os.path.exists(name) else matches))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
             tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
                                     else filter(is_visible, fs.globStatus(where) or [])))
+    if "**" in path and not any("**" in entry for entry in tree):
+        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -306,6 +311,8 @@ def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block
     """Blocks of whole records, up to the record that runs past the offset `stop`."""
     while stream.tell() <= stop and stream.peek(1):
         data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
+        if first and ARCHIVE.match(data):
+            raise BadInput(f"{file}: is an archive or a workbook; only .gz and .bz2 are unpacked")
         if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
             raise bad_record(file, NOT_UTF8, data[:20])
         yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
@@ -422,10 +429,12 @@ def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
 
 
 def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
-    """toLocalIterator, but on every core, and without Spark 2.3's silence when a task fails."""
-    partitions, step = range(rdd.getNumPartitions()), rdd.context.defaultParallelism
-    for start in partitions[::step]:
-        yield from rdd.context.runJob(rdd, iter, list(partitions[start:start + step]))
+    """toLocalIterator, two partitions at a time, without Spark 2.3's silence when a task fails."""
+    partitions = list(range(rdd.getNumPartitions()))
+    if min(len(partitions), rdd.context.defaultParallelism) > 2:
+        rdd.persist(StorageLevel.DISK_ONLY).count()  # do the work on every core first
+    for start in partitions[::2]:
+        yield from rdd.context.runJob(rdd, iter, partitions[start:start + 2])
 
 
 def in_order(rows: "RDD[Any]") -> Iterable[Any]:
@@ -459,11 +468,15 @@ def batch_context() -> SparkContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
     conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
-    return SparkContext(conf=conf)
+    sc = SparkContext(conf=conf)
+    for number in signal.SIGINT, signal.SIGTERM:  # unwind, so that drafts are removed
+        signal.signal(number, signal.default_int_handler)
+    return sc
 
 
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
     try:
         return job()
     except KeyboardInterrupt:

@@ -14,23 +14,25 @@ import gzip
 import hashlib
 import io
 import json
+import logging
 import math
 import os
 import re
+import signal
 import struct
 import sys
 import tempfile
 import zlib
 from codecs import BOM_UTF8
 from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
-from glob import glob
+from functools import lru_cache, partial
+from glob import iglob
 from itertools import filterfalse, islice
-from operator import itemgetter, or_
+from operator import or_
 from pathlib import Path
 from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Tuple
 
-from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext
 
 RECORD_END = re.compile(rb"[\r\n]")
 TOO_LONG = "a line is longer than 128 MiB; the input should be JSON Lines, one object a line"
@@ -129,31 +131,32 @@ def city_of(business: Dict[str, Any]) -> Optional[str]:
     return city
 
 
-def parse_block(block: Block) -> Tuple[str, bool, Cities]:
-    """The block's file, whether any of its rows has a city field, and each row's city."""
-    file, has_field, cities = block[0], False, []
+class CityFields(AccumulatorParam):
+    """For each file with rows: has any of them a city field? A task's retry changes nothing."""
+
+    def zero(self, _: Dict[str, bool]) -> Dict[str, bool]:
+        return {}
+
+    def addInPlace(self, known: Dict[str, bool], more: Dict[str, bool]) -> Dict[str, bool]:
+        known.update({file: found or known.get(file, False) for file, found in more.items()})
+        return known
+
+
+def parse_block(block: Block, fields: "Accumulator[Dict[str, bool]]") -> Cities:
+    file, _, _ = block
+    cities, has_field = [], False
     for line in json_lines(block):
         try:
             business = json_object(line.decode("utf-8", "surrogateescape"))
-            city = city_of(business)
+            cities.append(city_of(business))
         except ValueError as error:
             cause = f"not a business in JSON Lines, one object a line ({error})"
             raise bad_record(file, cause, line) from error
-        if city and UNDECODED.search(city):
-            raise bad_record(file, NOT_UTF8, city.encode("utf-8", "replace"))
         has_field = has_field or "city" in business
-        cities.append(city)
-    return file, has_field, cities
-
-
-def read_cities(blocks: "RDD[Block]") -> "RDD[Cities]":
-    parsed = blocks.map(parse_block).persist(StorageLevel.DISK_ONLY)
-    found = parsed.mapPartitions(lambda part: {(file, has) for file, has, rows in part if rows})
-    facts = set(found.collect())
-    for file, _ in sorted(facts):
-        if (file, True) not in facts:
-            raise BadInput(f'{file}: no row has a "city"; is this a file of businesses?')
-    return parsed.map(itemgetter(2))
+    for city in filter(UNDECODED.search, filter(None, cities)):
+        raise bad_record(file, NOT_UTF8, city.encode("utf-8", "replace"))
+    fields.add({file: has_field} if cities else {})
+    return cities
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
@@ -162,6 +165,7 @@ SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
 MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
+ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # zip to zstd
 NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
@@ -235,12 +239,14 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
     with blaming(path):
         fs, name = locate(sc, path)
         if fs is None:
-            found = [name] if os.path.exists(name) else filterfalse(HIDDEN.search, glob(name))
-            tree = dict(local_tree(found))
+            matches = filterfalse(HIDDEN.search, iglob(name.replace("[^", "[!")))
+            tree = dict(local_tree([name] if os.path.exists(name) else matches))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
             tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
                                     else filter(is_visible, fs.globStatus(where) or [])))
+    if "**" in path and not any("**" in entry for entry in tree):
+        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -274,6 +280,8 @@ def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block
     """Blocks of whole records, up to the record that runs past the offset `stop`."""
     while stream.tell() <= stop and stream.peek(1):
         data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
+        if first and ARCHIVE.match(data):
+            raise BadInput(f"{file}: is an archive or a workbook; only .gz and .bz2 are unpacked")
         if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
             raise bad_record(file, NOT_UTF8, data[:20])
         yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
@@ -390,10 +398,12 @@ def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
 
 
 def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
-    """toLocalIterator, but on every core, and without Spark 2.3's silence when a task fails."""
-    partitions, step = range(rdd.getNumPartitions()), rdd.context.defaultParallelism
-    for start in partitions[::step]:
-        yield from rdd.context.runJob(rdd, iter, list(partitions[start:start + step]))
+    """toLocalIterator, two partitions at a time, without Spark 2.3's silence when a task fails."""
+    partitions = list(range(rdd.getNumPartitions()))
+    if min(len(partitions), rdd.context.defaultParallelism) > 2:
+        rdd.persist(StorageLevel.DISK_ONLY).count()  # do the work on every core first
+    for start in partitions[::2]:
+        yield from rdd.context.runJob(rdd, iter, partitions[start:start + 2])
 
 
 def spark_conf() -> SparkConf:
@@ -417,11 +427,15 @@ def batch_context() -> SparkContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
     conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
-    return SparkContext(conf=conf)
+    sc = SparkContext(conf=conf)
+    for number in signal.SIGINT, signal.SIGTERM:  # unwind, so that drafts are removed
+        signal.signal(number, signal.default_int_handler)
+    return sc
 
 
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
     try:
         return job()
     except KeyboardInterrupt:
@@ -471,11 +485,16 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
 
 
 def main(sc: SparkContext, args: argparse.Namespace) -> None:
-    first, second = (read_blocks(sc, path, [args.output]) for path in (args.first, args.second))
+    fields: "Accumulator[Dict[str, bool]]" = sc.accumulator({}, CityFields())
+    first, second = (read_blocks(sc, path, [args.output]).map(partial(parse_block, fields=fields))
+                     for path in (args.first, args.second))
     with output_file(sc, args.output) as file:
-        bloom, keys = filled_filter(read_cities(first), args.fpr)
-        for i, text in enumerate(in_turn(predictions(read_cities(second), bloom))):
+        bloom, keys = filled_filter(first, args.fpr)
+        for i, text in enumerate(in_turn(predictions(second, bloom))):
             file.write(" " + text if i else text)
+        for name, has_field in sorted(fields.value.items()):
+            if not has_field:
+                raise BadInput(f'{name}: no row has a "city"; is this a file of businesses?')
     say(f"{keys} keys, {bloom.size} bits, {bloom.k} hash functions, "
         f"expected false positive rate {bloom.expected_rate():.2g}")
 

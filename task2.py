@@ -220,7 +220,6 @@ def until_stopped(inbox: "Queue[Any]", check: Callable[[], object]) -> Iterator[
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup asks
             signal.signal(number, lambda received, _: signals.append(received))
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call to a dead JVM
     while not signals and spark_is_up():
         pause = time.monotonic() + 0.5
         with suppress(Empty):
@@ -315,6 +314,7 @@ def spark_conf() -> SparkConf:
 
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
     try:
         return job()
     except KeyboardInterrupt:

@@ -113,7 +113,7 @@ def extract_tags(lines: "DStream[str]", emit: Callable[[Batch], None]) -> None:
 
 # ---- Reading tweets ----
 
-TWEET_KEYS = {"id", "id_str", "text", "full_text", "entities"}
+TWEET_KEYS = {"id_str", "text", "full_text", "entities", "extended_tweet", "retweeted_status"}
 NOTICE_KEYS = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
                "warning", "errors", "meta"}
 NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
@@ -178,11 +178,11 @@ def tags_in_text(text: str) -> List[str]:
     def in_word(char: str) -> bool:
         return char == "_" or unicodedata.category(char).startswith(("L", "M", "Nd"))
 
-    tags = []
-    for match in re.finditer(r"(?<![&/])#([^#\s]+)", text):  # not in an HTML entity or a URL
+    text, tags = re.sub(r"https?://\S+|&#\w+;", " ", text), []
+    for match in re.finditer(r"#([^#\s]+)", text):
         tag = "".join(takewhile(in_word, match.group(1)))
         starts_word = match.start() == 0 or not in_word(text[match.start() - 1])
-        if tag and starts_word and not tag.isdigit():
+        if starts_word and re.search(r"[^\W\d]", tag):  # not digits alone, nor the keycap emoji
             tags.append(tag)
     return tags
 
@@ -382,7 +382,6 @@ def until_stopped(inbox: "Queue[Any]", check: Callable[[], object]) -> Iterator[
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup asks
             signal.signal(number, lambda received, _: signals.append(received))
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call to a dead JVM
     while not signals and spark_is_up():
         pause = time.monotonic() + 0.5
         with suppress(Empty):
@@ -477,6 +476,7 @@ def spark_conf() -> SparkConf:
 
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
     try:
         return job()
     except KeyboardInterrupt:

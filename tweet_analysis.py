@@ -10,12 +10,15 @@ window and e in the one before (at least 1), a tag scores (o - e)^2 / e, if o >=
 
 import argparse
 import bz2
+import gc
 import gzip
 import heapq
 import io
 import json
+import logging
 import os
 import re
+import signal
 import sys
 import tempfile
 import unicodedata
@@ -26,7 +29,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from fractions import Fraction
 from functools import lru_cache, partial
-from glob import glob
+from glob import iglob
 from itertools import chain, filterfalse, groupby, islice, takewhile
 from operator import add, iadd, itemgetter
 from pathlib import Path
@@ -48,19 +51,24 @@ OUTPUTS = ("tweet_hashtags.tsv", "hashtags.tsv", "top_hashtags.tsv", "top_users.
 Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
 Json = Dict[str, Any]
 Tweet = Tuple[int, Tuple[str, ...], int, str, int, bool]  # id, tags, user, handle, window, retweet
+id_of, tags_in, window_in = itemgetter(0), itemgetter(1), itemgetter(4)  # plain tuples shuffle best
 Use = Tuple[int, int]  # a tag's use: the window, and the author (UNKNOWN for a retweet)
 
 
 def each_once(copies: List[Tweet]) -> List[Tweet]:
     """For each id, the copy with the most tags."""
-    by_id = {tweet[0]: tweet for tweet in copies}
-    if len(by_id) < len(copies):
-        by_id = {tweet[0]: tweet for tweet in sorted(copies, key=lambda t: (len(t[1]), t))}
+    by_id: Dict[int, Tweet] = {}
+    for tweet in copies:
+        known = by_id.setdefault(id_of(tweet), tweet)
+        if known is not tweet:
+            by_id[id_of(tweet)] = max(known, tweet, key=lambda copy: (len(tags_in(copy)), copy))
     return list(by_id.values())
 
 
-def trends(uses: Iterable[Use], windows: Set[int]) -> Iterator[Tuple[int, int, int]]:
+def trends(uses: Set[Use], windows: Set[int]) -> Iterator[Tuple[int, int, int]]:
     """Each window in which a tag rose, with its authors then and in the window before."""
+    if len(uses) < MIN_AUTHORS:  # most tags
+        return
     authors = Counter(window for window, author in uses if author != UNKNOWN)
     for window, now in authors.items():
         if window - 1 in windows and now >= MIN_AUTHORS and now > authors[window - 1]:
@@ -75,6 +83,7 @@ def score(now: int, before: int) -> Fraction:
 def gathered(pairs: "RDD[Tuple[Any, Any]]") -> "RDD[Tuple[Any, List[Any]]]":
     """groupByKey, but with each key's values travelling as lists, which is several times faster."""
     def bundles(part: Iterable[Tuple[Any, Any]]) -> Iterator[Tuple[Any, List[Any]]]:
+        gc.disable()  # it would scan these tuples over and over; Spark collects between tasks
         rest = iter(part)
         for first in rest:
             lists = defaultdict(list)
@@ -86,20 +95,26 @@ def gathered(pairs: "RDD[Tuple[Any, Any]]") -> "RDD[Tuple[Any, List[Any]]]":
     return pairs.mapPartitions(bundles).reduceByKey(iadd, reducers)
 
 
-def tag_profiles(tweets: "RDD[Tweet]", windows: Set[int]) -> "RDD[Any]":
-    """For each tag: its count in each window, and its trends."""
+def tag_rows(tweets: "RDD[Tweet]", windows: Set[int], top: int) -> "RDD[Any]":
+    """The rows of all three tables about tags, each under its name and ready to be sorted."""
     def uses(part: Iterable[Tweet]) -> Iterator[Tuple[str, Use]]:
         for _, tags, user, _, window, is_retweet in part:
             for tag in tags:
                 yield tag, (window, UNKNOWN if is_retweet else user)
 
-    def profile(item: Tuple[str, List[Use]]) -> Any:
-        tag, tag_uses = item
-        by_window = Counter(map(itemgetter(0), tag_uses))
-        rising = list(trends(set(tag_uses), windows)) if len(tag_uses) >= MIN_AUTHORS else []
-        return tag, dict(by_window), rising
+    def rows(part: Iterable[Tuple[str, List[Use]]]) -> Iterator[Tuple[str, Any]]:
+        busiest: List[Tuple[int, int, str]] = []
+        for tag, tag_uses in part:
+            yield "count", (-len(tag_uses), tag)
+            for window, now, before in trends(set(tag_uses), windows):
+                yield "trend", (window, -score(now, before), tag, now, before)
+            by_window = Counter([window for window, _ in tag_uses if window != UNKNOWN])
+            busiest += [(-count, window, tag) for window, count in by_window.items()]
+            if len(busiest) > top + MAX_HELD:
+                busiest = heapq.nsmallest(top, busiest)
+        yield from (("window", row) for row in heapq.nsmallest(top, busiest))
 
-    return gathered(tweets.mapPartitions(uses)).map(profile)
+    return gathered(tweets.mapPartitions(uses)).mapPartitions(rows)
 
 
 def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[int, str, int]]:
@@ -108,9 +123,9 @@ def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[int, str, int]]:
                 for tweet_id, _, user, handle, _, _ in part if user != UNKNOWN)
 
     def best(bucket: List[Tuple[int, int, str]]) -> List[Tuple[int, int, str]]:
-        counts = Counter(map(itemgetter(1), bucket))
-        latest = {user: handle for _, user, handle in sorted(bucket, key=itemgetter(0)) if handle}
-        ranked = heapq.nsmallest(top, ((-count, user) for user, count in counts.items()))
+        counts = Counter([user for _, user, _ in bucket])
+        ranked = heapq.nsmallest(top, [(-count, user) for user, count in counts.items()])
+        latest = {user: handle for _, user, handle in sorted(bucket) if handle}
         return [(count, user, latest.get(user, "")) for count, user in ranked]
 
     leaders = gathered(tweets.mapPartitions(posts)).values().flatMap(best).takeOrdered(top)
@@ -124,43 +139,35 @@ def write_results(
         files[name].write("\t".join(map(str, cells)) + "\n")
 
     def tagged(part: Iterable[Tweet]) -> Iterator[Tuple[int, str]]:
-        return ((tweet[0], "\t".join(tweet[1])) for tweet in part if tweet[1])
+        return ((tweet_id, "\t".join(tags)) for tweet_id, tags, _, _, _, _ in part if tags)
 
     def label(window: int) -> str:
         hours, pattern = WINDOWS[unit]
         return (EPOCH + timedelta(hours=window * hours)).strftime(pattern)
 
-    def total(profile: Any) -> Tuple[int, str]:
-        tag, by_window, _ = profile
-        return -sum(by_window.values()), tag
-
-    def in_windows(profile: Any) -> List[Tuple[int, int, str]]:
-        tag, by_window, _ = profile
-        return [(-count, window, tag) for window, count in by_window.items() if window != UNKNOWN]
-
-    def rises(profile: Any) -> List[Tuple[int, Fraction, str, int, int]]:
-        tag, _, found = profile
-        return [(window, -score(now, before), tag, now, before) for window, now, before in found]
-
     by_id = in_order(tweets.mapPartitions(tagged))
     files["tweet_hashtags.tsv"].writelines(f"{tweet_id}\t{tags}\n" for tweet_id, tags in by_id)
     for user in top_users(tweets, top):
         write("top_users.tsv", *user)
-    profiles = tag_profiles(tweets, windows).persist(StorageLevel.DISK_ONLY)
-    for rank, (count, tag) in enumerate(in_order(profiles.map(total))):
-        write("hashtags.tsv", tag, -count)
-        if rank < top:
-            write("top_hashtags.tsv", tag, -count)
-    for count, window, tag in profiles.flatMap(in_windows).takeOrdered(top):
-        write("top_by_window.tsv", label(window), tag, -count)
-    for window, ranked in groupby(in_order(profiles.flatMap(rises)), key=itemgetter(0)):
-        for _, value, tag, now, before in islice(ranked, top):
-            write("trending.tsv", label(window), tag, now, before, f"{float(-value):.2f}")
+    for table, named in groupby(in_order(tag_rows(tweets, windows, top)), key=itemgetter(0)):
+        rows = (row for _, row in named)
+        if table == "count":
+            for rank, (count, tag) in enumerate(rows):
+                write("hashtags.tsv", tag, -count)
+                if rank < top:
+                    write("top_hashtags.tsv", tag, -count)
+        elif table == "window":
+            for count, window, tag in islice(rows, top):
+                write("top_by_window.tsv", label(window), tag, -count)
+        else:
+            for window, ranked in groupby(rows, key=itemgetter(0)):
+                for _, rise, tag, now, before in islice(ranked, top):
+                    write("trending.tsv", label(window), tag, now, before, f"{float(-rise):.2f}")
 
 
 # ---- Reading tweets ----
 
-TWEET_KEYS = {"id", "id_str", "text", "full_text", "entities"}
+TWEET_KEYS = {"id_str", "text", "full_text", "entities", "extended_tweet", "retweeted_status"}
 NOTICE_KEYS = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
                "warning", "errors", "meta"}
 NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
@@ -235,11 +242,11 @@ def tags_in_text(text: str) -> List[str]:
     def in_word(char: str) -> bool:
         return char == "_" or unicodedata.category(char).startswith(("L", "M", "Nd"))
 
-    tags = []
-    for match in re.finditer(r"(?<![&/])#([^#\s]+)", text):  # not in an HTML entity or a URL
+    text, tags = re.sub(r"https?://\S+|&#\w+;", " ", text), []
+    for match in re.finditer(r"#([^#\s]+)", text):
         tag = "".join(takewhile(in_word, match.group(1)))
         starts_word = match.start() == 0 or not in_word(text[match.start() - 1])
-        if tag and starts_word and not tag.isdigit():
+        if starts_word and re.search(r"[^\W\d]", tag):  # not digits alone, nor the keycap emoji
             tags.append(tag)
     return tags
 
@@ -300,7 +307,7 @@ def parse_blocks(blocks: Iterable[Block], hours: int) -> Iterator[Tuple[int, Any
             except MALFORMED:
                 tweets, skipped = [], skipped + 1
             for tweet in tweets:
-                yield tweet[0] % BUCKETS, tweet
+                yield id_of(tweet) % BUCKETS, tweet
     yield UNKNOWN, skipped
 
 
@@ -313,7 +320,7 @@ def read_tweets(blocks: "RDD[Block]", unit: str) -> Tuple["RDD[Tweet]", "Counter
     def census(part: Iterable[Tuple[List[Tweet], int]]) -> Iterator["Counter[Any]"]:
         counts: "Counter[Any]" = Counter()
         for tweets, skipped in part:
-            counts.update(map(itemgetter(4), tweets))
+            counts.update(map(window_in, tweets))
             counts[None] += skipped
         yield counts
 
@@ -328,6 +335,7 @@ SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
 MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
+ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # zip to zstd
 NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
@@ -401,12 +409,14 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
     with blaming(path):
         fs, name = locate(sc, path)
         if fs is None:
-            found = [name] if os.path.exists(name) else filterfalse(HIDDEN.search, glob(name))
-            tree = dict(local_tree(found))
+            matches = filterfalse(HIDDEN.search, iglob(name.replace("[^", "[!")))
+            tree = dict(local_tree([name] if os.path.exists(name) else matches))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
             tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
                                     else filter(is_visible, fs.globStatus(where) or [])))
+    if "**" in path and not any("**" in entry for entry in tree):
+        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -440,6 +450,8 @@ def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block
     """Blocks of whole records, up to the record that runs past the offset `stop`."""
     while stream.tell() <= stop and stream.peek(1):
         data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
+        if first and ARCHIVE.match(data):
+            raise BadInput(f"{file}: is an archive or a workbook; only .gz and .bz2 are unpacked")
         if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
             raise bad_record(file, NOT_UTF8, data[:20])
         yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
@@ -556,10 +568,12 @@ def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
 
 
 def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
-    """toLocalIterator, but on every core, and without Spark 2.3's silence when a task fails."""
-    partitions, step = range(rdd.getNumPartitions()), rdd.context.defaultParallelism
-    for start in partitions[::step]:
-        yield from rdd.context.runJob(rdd, iter, list(partitions[start:start + step]))
+    """toLocalIterator, two partitions at a time, without Spark 2.3's silence when a task fails."""
+    partitions = list(range(rdd.getNumPartitions()))
+    if min(len(partitions), rdd.context.defaultParallelism) > 2:
+        rdd.persist(StorageLevel.DISK_ONLY).count()  # do the work on every core first
+    for start in partitions[::2]:
+        yield from rdd.context.runJob(rdd, iter, partitions[start:start + 2])
 
 
 def in_order(rows: "RDD[Any]") -> Iterable[Any]:
@@ -593,11 +607,15 @@ def batch_context() -> SparkContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
     conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
-    return SparkContext(conf=conf)
+    sc = SparkContext(conf=conf)
+    for number in signal.SIGINT, signal.SIGTERM:  # unwind, so that drafts are removed
+        signal.signal(number, signal.default_int_handler)
+    return sc
 
 
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
     try:
         return job()
     except KeyboardInterrupt:

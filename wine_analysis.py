@@ -15,8 +15,10 @@ import bz2
 import csv
 import gzip
 import io
+import logging
 import os
 import re
+import signal
 import sys
 import tempfile
 import unicodedata
@@ -26,7 +28,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
 from functools import lru_cache, partial
-from glob import glob
+from glob import iglob
 from itertools import chain, filterfalse, islice
 from operator import iadd
 from pathlib import Path
@@ -109,8 +111,8 @@ def together_lines(purchases: "RDD[Purchases]", reducers: int) -> Iterator[Line]
     """For each wine, the partners that it shares the most transactions with."""
     def pieces(block: Purchases) -> Iterable[Tuple[str, List[int]]]:
         baskets = defaultdict(list)
-        for transaction, sale in zip(*block):
-            baskets[transaction].append(sale[0])
+        for transaction, (wine, _, _, _, _) in zip(*block):
+            baskets[transaction].append(wine)
         return baskets.items()
 
     def companions(baskets: Iterable[Tuple[str, List[int]]]) -> Iterator[Tuple[int, Any]]:
@@ -155,7 +157,9 @@ NUMBERS = {point: re.compile(rf"([0-9]{{0,20}}|[1-9][0-9]{{0,2}}(?:[{group}\s][0
                              rf"(?:[{point}]([0-9]{{1,20}}))?") for point, group in (".,", ",.")}
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 MOMENT = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?"
-                    r"(?:\.0+)?\s*([AP]M)?(?:Z|\+00:?00)?)?", re.IGNORECASE)
+                    r"(\.\d+)?\s*([AP]M)?(?:Z|\+00:?00|([-+]\d\d:?\d\d))?)?", re.IGNORECASE)
+ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
+NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*")  # also a time alone, or a cut
 
 Layout = Tuple[str, Tuple[str, ...]]  # the delimiter, and the columns' names
 Cursor = Tuple[Layout, str, str]  # a layout; and the file and text of a record left unfinished
@@ -202,6 +206,7 @@ class CsvReader:
     def use(self, layout: Layout) -> None:
         self.layout, self.new_layout = layout, True
         names = layout[1]
+        self.width = max(i for i, name in enumerate(names, 1) if name)
         self.places = [names.index(name) if name in names else 0 for name in USED]
         self.sale = lru_cache(2**16)(self.parse_sale)
 
@@ -244,10 +249,9 @@ class CsvReader:
 
     def add(self, row: List[str], purchases: Purchases) -> None:
         index, winery, variety, price, quantity, user, when = self.places
-        width = len(self.layout[1])
         try:
-            if len(row) != width and (len(row) <= max(self.places) or "".join(row[width:]).strip()):
-                raise BadRow(f"{len(row)} cells, not {width}")
+            if len(row) != self.width and (len(row) < self.width or any(row[self.width:])):
+                raise BadRow(f"{len(row)} cells, not {self.width}")
             sale = self.sale(row[index], row[winery], row[variety], row[price], row[quantity])
             transaction = self.transaction(row[user], row[when])
         except BadRow:
@@ -300,6 +304,8 @@ class CsvReader:
         user, when = user.strip(), when.strip()
         if not user:
             raise BadRow("no user")
+        if "+" in user and ROUNDED.fullmatch(user):
+            raise BadRow(f"{user!a}, a rounded number, for a user")
         if UNDECODED.search(user):
             raise ValueError(NOT_UTF8)
         if ISO.fullmatch(when):
@@ -311,22 +317,22 @@ class CsvReader:
         """A date-time in ISO form. One like 1/2/2020 matches only those written the same way."""
         match = MOMENT.fullmatch(cell)
         if not match:
-            if not re.search(r"\d", cell):
-                raise BadRow("no date-time")
+            if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell):
+                raise BadRow(f"{cell[:30]!a} for a date-time" if cell else "no date-time")
             self.note("date-times", "other", cell, True)
             return cell
-        a, mark, b, c, hour, minute, second, noon = match.groups("0")
-        hours = int(hour) if noon == "0" else int(hour) % 12 + 12 * (noon.upper() == "PM")
-        clock = f"T{hours:02}:{int(minute):02}:{int(second):02}"
+        a, mark, b, c, hour, minute, second, fraction, noon, zone = match.groups("")
+        hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
+        clock = f"T{hours:02}:{minute or '00'}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
+        clock += zone.replace(":", "")
         if len(a) == 4:
             style, year, month, day, known = "year first", a, int(b), int(c), True
         else:
             month, day = (int(b), int(a)) if mark == "." else sorted([int(a), int(b)])
             style, year = f"{mark} and a year of {len(c)}", c
             known = len(c) == 4 and (mark == "." or day > 12 or day == month)
-        has_seconds = match.group(7) is not None
-        self.note("date-times", style if has_seconds else style + ", no seconds", cell,
-                  not (known and has_seconds))
+        self.note("date-times", style if second else f"{style} and no seconds", cell,
+                  unsure=not (known and second))
         return f"{year}-{month:02}-{day:02}{clock}" if known else f"{int(a)}/{int(b)}/{c}{clock}"
 
     def note(self, topic: str, style: str, cell: str, unsure: bool) -> None:
@@ -379,9 +385,12 @@ def read_purchases(blocks: "RDD[Block]", path: str, skip_bad_rows: bool) -> "RDD
     if unfinished:
         raise bad_record(file, "a quote is never closed", unfinished.encode("utf-8", "replace"))
     check_styles(path, styles)
+    purchases = parsed.filter(lambda item: item[0])  # neither the reports nor blocks without rows
+    if skipped and purchases.isEmpty():
+        raise BadInput(f"{path}: every row is bad; run without --skip-bad-rows to see why")
     if skip_bad_rows:
         say(f"bad rows skipped: {skipped}")
-    return parsed.filter(lambda item: item[0] is not None)
+    return purchases
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
@@ -390,6 +399,7 @@ SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
 MAX_RECORD_BYTES = 2**27
 HIDDEN = re.compile(r"(^|/)[._][^/]*$")
+ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # zip to zstd
 NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
 
 
@@ -463,12 +473,14 @@ def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
     with blaming(path):
         fs, name = locate(sc, path)
         if fs is None:
-            found = [name] if os.path.exists(name) else filterfalse(HIDDEN.search, glob(name))
-            tree = dict(local_tree(found))
+            matches = filterfalse(HIDDEN.search, iglob(name.replace("[^", "[!")))
+            tree = dict(local_tree([name] if os.path.exists(name) else matches))
         else:
             where = sc._jvm.org.apache.hadoop.fs.Path(name)
             tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
                                     else filter(is_visible, fs.globStatus(where) or [])))
+    if "**" in path and not any("**" in entry for entry in tree):
+        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
     files = {n: size for n, size in tree.items() if size is not None}
     if not files:
         raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
@@ -502,6 +514,8 @@ def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block
     """Blocks of whole records, up to the record that runs past the offset `stop`."""
     while stream.tell() <= stop and stream.peek(1):
         data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
+        if first and ARCHIVE.match(data):
+            raise BadInput(f"{file}: is an archive or a workbook; only .gz and .bz2 are unpacked")
         if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
             raise bad_record(file, NOT_UTF8, data[:20])
         yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
@@ -618,10 +632,12 @@ def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
 
 
 def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
-    """toLocalIterator, but on every core, and without Spark 2.3's silence when a task fails."""
-    partitions, step = range(rdd.getNumPartitions()), rdd.context.defaultParallelism
-    for start in partitions[::step]:
-        yield from rdd.context.runJob(rdd, iter, list(partitions[start:start + step]))
+    """toLocalIterator, two partitions at a time, without Spark 2.3's silence when a task fails."""
+    partitions = list(range(rdd.getNumPartitions()))
+    if min(len(partitions), rdd.context.defaultParallelism) > 2:
+        rdd.persist(StorageLevel.DISK_ONLY).count()  # do the work on every core first
+    for start in partitions[::2]:
+        yield from rdd.context.runJob(rdd, iter, partitions[start:start + 2])
 
 
 def in_order(rows: "RDD[Any]") -> Iterable[Any]:
@@ -655,11 +671,15 @@ def batch_context() -> SparkContext:
     conf = spark_conf()
     jvm: Any = SparkContext._jvm
     conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
-    return SparkContext(conf=conf)
+    sc = SparkContext(conf=conf)
+    for number in signal.SIGINT, signal.SIGTERM:  # unwind, so that drafts are removed
+        signal.signal(number, signal.default_int_handler)
+    return sc
 
 
 def run(job: Callable[[], None]) -> None:
     """Run a job, and turn a failure, on the driver or on an executor, into one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
     try:
         return job()
     except KeyboardInterrupt:
@@ -699,8 +719,9 @@ def output_paths(folder: str, varieties: Iterable[str]) -> Dict[Tuple[str, str],
 def parse_args(argv: List[str]) -> argparse.Namespace:
     """The arguments, with `outputs`: the path for each (analysis, variety) to write."""
     parser = Parser()
-    parser.add_argument("source", metavar="INPUT", nargs="?", help="a file, folder, glob or URI")
-    parser.add_argument("folder", metavar="OUTPUT_DIR", nargs="?", help="gets every result")
+    parser.usage = "%(prog)s INPUT OUTPUT_DIR [--variety NAME]... [--skip-bad-rows]"
+    parser.add_argument("paths", metavar="INPUT OUTPUT_DIR", nargs="*",
+                        help="a file, folder, glob or Hadoop URI, and a folder for every result")
     parser.add_argument("--variety", metavar="NAME", action="append", default=[], type=str.strip,
                         help=f"may be repeated (default: {', '.join(VARIETIES)})")
     parser.add_argument("--skip-bad-rows", action="store_true", help="drop and count bad rows")
@@ -710,16 +731,19 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
     template.add_argument("--runner", metavar="Direct", default="Direct")
     for name, analysis in [*zip(TOTALS, TOTALS), ("purchased_together", TOGETHER)]:
         template.add_argument("--" + name, dest="analyses", action="append_const", const=analysis)
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)  # an option may stand between the two paths
+    paths = args.paths + rest
+    if any(word.startswith("-") for word in rest):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if args.runner.lower() not in ("direct", "directrunner"):
         parser.error(f"no runner {args.runner!r}: choose a cluster with spark-submit --master")
     if ALL in args.variety:
         parser.error("--variety needs a name")
-    if args.folder and not (args.input or args.output or args.analyses):
-        args.input, args.outputs = args.source, output_paths(args.folder, args.variety or VARIETIES)
+    if len(paths) == 2 and not (args.input or args.output or args.analyses):
+        args.input, args.outputs = paths[0], output_paths(paths[1], args.variety or VARIETIES)
         if len(set(args.outputs.values())) < len(args.outputs):
             parser.error("a variety's files would have the same names as others; use --output")
-    elif args.input and args.output and len(args.analyses or ()) == 1 and not args.source:
+    elif args.input and args.output and len(args.analyses or ()) == 1 and not paths:
         if len(args.variety) > (args.analyses != [TOGETHER]):
             parser.error("this form takes one --variety for a total, and none for bought-together")
         args.outputs = {(args.analyses[0], folded("".join(args.variety))): args.output}

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import lzma
 import os
 from random import Random
 
@@ -74,6 +75,18 @@ def test_files_go_in_order_of_name(call, save, place, tmp_path):
 @pytest.mark.parametrize("name", ["_x.txt", "a:b.txt"])
 def test_a_name_that_hadoop_cannot_open(refused, save, name):
     assert f"{name}: Hadoop cannot open" in refused(save(name, "word"))
+
+
+def test_globs_mean_the_same_everywhere(counts, refused, save, place, tmp_path):
+    for name in "a.txt", "b.txt", "s/c.txt":
+        save("in/" + name, name)
+    assert list(counts(place(tmp_path / "in/[^a].txt"))) == ["b.txt"]
+    assert "name the folder" in refused(place(tmp_path / "in/**/*.txt"))
+
+
+@pytest.mark.parametrize("pack", [lzma.compress, gzip.compress, bz2.compress])
+def test_an_archive_under_another_name(refused, save, pack):
+    assert "a.txt: is an archive" in refused(save("a.txt", pack(b"words")))
 
 
 def test_missing_inputs(refused, place, tmp_path):

@@ -1,3 +1,5 @@
+import os
+import signal
 from collections import Counter
 
 import pytest
@@ -5,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ngram_tasks
-from tests.support import DATA, finished, lines_of, lone_copy
+from tests.support import DATA, finished, lines_of, lone_copy, until
 from tools import oracles
 
 FOX = "The quick brown fox jumps\nover the lazy dog.\n"
@@ -111,6 +113,16 @@ def test_byte_ranges_and_hadoop_agree_with_the_oracle(
     for source in tmp_path / "in", uri(tmp_path / "in"):
         call(ngram_tasks, job, source, tmp_path / "out", *numbers, span=len("".join(texts)) / parts)
         assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams(job, paths, *numbers)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_leaves_no_trace_and_no_draft(save, tmp_path, number):
+    text, out = save("in", (DATA / "text/harbour.txt").read_bytes() * 200), tmp_path / "out"
+    with lone_copy(tmp_path, "ngram_tasks.py", "count", text, out, 12) as job:
+        until(lambda: len(job.family()) > 3, job)  # workers have started
+        os.killpg(job.process.pid, number)
+        until(lambda: not job.family(), seconds=10)
+    assert list(out.iterdir()) == [] and "Traceback" not in job.output()
 
 
 def test_a_lone_copy(tmp_path):

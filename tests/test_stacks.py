@@ -29,16 +29,18 @@ def test_uris_accents_and_errors(save, tmp_path):
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/a,[1].txt", "viewfs://t/d/uri"],
             ["wine_analysis.py", "viewfs://t/d/wine.csv", "wine"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/parts", "parts-out"],
+            ["task1.py", DATA / "yelp/first.json", DATA / "tweets.jsonl", "bloom"],
             ["ngram_tasks.py", "wordcount", "bad", "local"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/cut.bz2", "local"],
         ],
         ["--conf", f"spark.hadoop.fs.viewfs.mounttable.t.link./d={tmp_path.as_uri()}"],
     )
-    assert codes == [0, 0, 0, 0, 1, 1] and "Traceback" not in output, output
+    assert codes == [0, 0, 0, 0, 1, 1, 1] and "Traceback" not in output, output
     assert lines_of(tmp_path / "local/part-r-00000") == ["café\t2", "\ufffd\t1"]
     assert lines_of(tmp_path / "uri/part-r-00000") == ["café\t1", "\ufffd\t1"]
     assert sorted(path.name for path in tmp_path.glob("uri/[!.]*")) == ["_SUCCESS", "part-r-00000"]
     assert lines_of(tmp_path / "parts-out/part-r-00000") == ["a\t2"]
+    assert 'tweets.jsonl: no row has a "city"' in output
     checks.tables(tmp_path / "wine", oracles.wine(DATA / "wine.csv"), exact=True)
     assert "bad/é.txt: not UTF-8" in output and "error: viewfs://t/d/cut.bz2: " in output
 

@@ -55,8 +55,8 @@ def test_every_position_is_equally_likely_and_the_test_can_tell():
         (CUT | {"referenced_tweets": [{"type": "quoted", "id": "2"} | TAGGED]}, [["Fu"]]),
         ({"text": "#ignored", "entities": {}}, [[]]),
         (
-            {"text": "#a_1, (#हिन्दी) b#no #12 #1st #x#y x.com/#no &#x27; \ud83d #é…"},
-            [["a_1", "हिन्दी", "1st", "x", "é"]],
+            {"text": "#a_1, (#हिन्दी) b#no #12 #1st #x#y http://a/#no #️⃣ &#x27;#N/#K \ud83d #é…"},
+            [["a_1", "हिन्दी", "1st", "x", "N", "K", "é"]],
         ),
         (
             tweet(1, "a b", "a\nb", "\x1b[2J", "=1", "+1", "-1", "@a", "\ud83d", "", "ok_"),
@@ -73,7 +73,7 @@ def test_where_tags_come_from(message, tags):
 @pytest.mark.parametrize(
     "line",
     [
-        '{"city": "A"}',
+        '{"id": 1, "city": "A"}',
         '{"text": "cu',
         "[1]",
         '{"data": 5}',

@@ -225,6 +225,10 @@ BAD_ROWS = {
     "date-time": row(when="###"),
     "15 cells": row()[:3] + row()[2:],
     "3 cells": row()[:3],
+    "rounded number": row(user="1.23457E+11"),
+    "'15:30.0' for a date-time": row(when="15:30.0"),
+    "'2.02E+13' for a date-time": row(when="2.02E+13"),
+    "'2020-01-02T1' for a date-time": row(when="2020-01-02T1"),
 }
 
 
@@ -236,7 +240,23 @@ def test_a_bad_row_stops_the_job(refusal, save, tmp_path, cause):
 
 def test_bad_rows_can_be_skipped_and_counted(parsed, capfd):
     assert len(parsed(table([row(), *BAD_ROWS.values(), row()]), skip=True)) == 2
-    assert "bad rows skipped: 8" in capfd.readouterr().err
+    assert "bad rows skipped: 12" in capfd.readouterr().err
+
+
+def test_skipping_every_row_is_an_error(refusal, save, tmp_path):
+    line = refusal(wine_analysis, save("in", "a\nb\n"), "--skip-bad-rows", tmp_path / "out")
+    assert "every row is bad" in line and outputs(tmp_path / "out") == {}
+
+
+def test_a_short_row_is_bad_even_if_only_unused_columns_follow(parsed):
+    with pytest.raises(wine_analysis.BadInput, match="14 cells, not 15"):
+        parsed(table([[*HEADER, "Notes"], row()]))
+
+
+def test_fractions_and_offsets_are_part_of_a_date_time(parsed):
+    ends = ["", "+00:00", ".25", ".250000", "+01:00", "+0100"]
+    keys = [key for key, _ in parsed(table(row(when="2020-01-02T10:00:00" + e) for e in ends))]
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 2, 4, 4]
 
 
 def test_each_part_file_has_its_own_layout(call, save, place, tmp_path):
