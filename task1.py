@@ -32,7 +32,7 @@ from operator import or_
 from pathlib import Path
 from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Tuple
 
-from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext
+from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext, StorageLevel
 
 RECORD_END = re.compile(rb"[\r\n]")
 TOO_LONG = "a line is longer than 128 MiB; the input should be JSON Lines, one object a line"
