@@ -68,6 +68,8 @@ def common_words(
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
+# read_blocks is textFile without its silent mistakes, output_file is an all-or-nothing write, and
+# run turns any failure into one line. The job above needs to know no more than that.
 
 SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before

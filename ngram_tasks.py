@@ -48,7 +48,7 @@ TOO_LONG = "a word is longer than 128 MiB"
 SPACES = b" \t\n\r\f"
 LETTERS = bytes(0 if b in SPACES else b if bytes([b]).isalpha() else ord("?") for b in range(256))
 SPACE_MASK = bytes(0xFF if b in SPACES else 0 for b in range(256))
-INITIALS = (b"?" + string.ascii_letters.encode())
+INITIALS = b"?" + string.ascii_letters.encode()
 DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
 UTF8_TAILS = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
 
@@ -182,6 +182,8 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Decimal) -> Iter
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
+# read_blocks is textFile without its silent mistakes, output_file is an all-or-nothing write, and
+# run turns any failure into one line. The job above needs to know no more than that.
 
 SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before

@@ -2,7 +2,7 @@
 # Sets up .venv on first use, then runs and checks the assignments. See ./run_all.sh --help.
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 venv=$root/.venv
 
 fail() {
@@ -26,11 +26,13 @@ need_java() {
 
 make_venv() {
   local python
-  "$venv/bin/python" -m pip --version >/dev/null 2>&1 && [[ $(cat "$venv/home" 2>/dev/null) == "$venv" ]] && return
+  # An environment that we made does not survive a move. One that the user made is never removed.
+  if [[ -f $venv/home && $(<"$venv/home") != "$venv" ]]; then rm -r "$venv"; fi
+  "$venv/bin/python" -m pip --version >/dev/null 2>&1 && return
   for python in python3 python3.13 python3.12 python3.11 python3.14; do
     if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-      "$python" -m venv --clear "$venv"
-      echo "$venv" >"$venv/home" # a moved environment has to be made again
+      "$python" -m venv "$venv"
+      echo "$venv" >"$venv/home"
       return
     fi
   done

@@ -160,6 +160,8 @@ def parse_block(block: Block, fields: "Accumulator[Dict[str, bool]]") -> Cities:
 
 
 # ---- Plumbing: the same, to the letter, in each script that needs it ----
+# read_blocks is textFile without its silent mistakes, output_file is an all-or-nothing write, and
+# run turns any failure into one line. The job above needs to know no more than that.
 
 SCRIPT = os.path.basename(__file__)
 BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before

@@ -36,8 +36,8 @@ def grade(save, tmp_path):
 
 
 def test_bloom_predictions(save):
-    truth = [True, False, False, True]
-    assert checks.bloom(save("out", "1 0 0 1\n"), truth).startswith("false positives 0.000%")
+    cities = "AD", "ABCD"
+    assert checks.bloom(save("out", "1 0 0 1\n"), *cities).startswith("false positives 0.00%")
     for guesses, fault in [
         ("1 1 1 1", "positives 100"),
         ("0 0 0 1", "negatives 50"),
@@ -45,12 +45,12 @@ def test_bloom_predictions(save):
         ("1 0 0 x", "neither"),
     ]:
         with pytest.raises(checks.Wrong, match=fault):
-            checks.bloom(save("out", guesses), truth)
+            checks.bloom(save("out", guesses), *cities)
 
 
 def test_a_top_list_may_break_ties_its_own_way_but_not_be_short(save):
     right = ["9\ta", "5\tb", "5\tc", "5\td", "1\te"]
-    assert checks.table(save("part-00000", "5 d\n9 a\n5 b\n"), right, False, 3) == 3
+    assert checks.table(save("part-00000", "5.0 d\n9 a\n5 b\n"), right, False, 3) == 3
     for wrong in "9\ta\n5\tb\n", "9\ta\n5\tb\n5\tb\n", "5\tb\n5\tc\n5\td\n", "9\ta\n5\tb\n1\te\n":
         with pytest.raises(checks.Wrong):
             checks.table(save("part-00000", wrong), right, False, 3)
@@ -112,10 +112,10 @@ def test_a_fair_estimate_passes_under_either_header(save):
 @pytest.mark.parametrize(
     "text, fault",
     [
-        *((rows(TRUTHS, [constant] * 5), "off on average") for constant in (4, 100, 200)),
+        *((rows(TRUTHS, [constant] * 5), "off by a factor") for constant in (4, 100, 200)),
         (rows([4, 4, 104, 204, 99], TRUTHS), "ground truth"),
         (rows(TRUTHS[:2], [4, 4]), "2 rows"),
-        (rows(TRUTHS, ["nan"] * 5), "off on average"),
+        (rows(TRUTHS, ["nan"] * 5), "off by a factor"),
         (rows(TRUTHS, TRUTHS, slide=5), "apart"),
         (rows(TRUTHS, TRUTHS, "a,b,c"), "header"),
         ("", "header"),
@@ -124,6 +124,19 @@ def test_a_fair_estimate_passes_under_either_header(save):
 def test_wrong_windows(save, text, fault):
     with pytest.raises(checks.Wrong, match=fault):
         checks.windows(save("out", text), CITIES, 4)
+
+
+def test_others_may_stamp_rows_late_but_we_may_not(save):
+    out = save("out", rows(TRUTHS, TRUTHS))
+    earlier = [(when - 8, line) for when, line in CITIES]
+    assert checks.windows(out, earlier, 5) == checks.windows(out, CITIES, 5, exact=True)
+    with pytest.raises(checks.Wrong, match="ground truth"):
+        checks.windows(out, earlier, 5, exact=True)
+
+
+def test_a_constant_that_is_usually_near_still_fails():
+    with pytest.raises(checks.Wrong, match="does not rise"):
+        checks.estimates([(8, 100), *[(100, 100)] * 9], exact=False)
 
 
 def test_blocks(save):
@@ -137,6 +150,7 @@ def test_blocks(save):
         (right.replace("t0 : 1\nt1 : 1", "t1 : 1\nt0 : 1"), "not ranked"),
         (right.replace("t4 ", "t44 "), "tags sent"),
         ("".join(frozen), "never"),
+        (re.sub(r"(beginning: 200\n.*\n)(.+\n)*", r"\1", right), "leaves out"),
     ]:
         with pytest.raises(checks.Wrong, match=fault):
             checks.reservoir(save("out", text), TWEETS, 200)

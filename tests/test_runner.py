@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.support import DATA, PATIENCE, text_of, until
-from tools import report
+from tools import report, runner
 from tools.execution import Result
 from tools.generate import generate
 from tools.processes import ROOT, Job
@@ -38,6 +38,7 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
     save("hand in/task1.py", HANGS.format(str(tmp_path / "pids")))
     save("hand in/wine_analysis.py", "raise KeyError('<b>oops')")
     save("out/tweets/hashtags.tsv", "an earlier run's")
+    save("out/.run_all", "")
     shutil.copy(ROOT / "common_words.py", tmp_path / "hand in")
     slow = 10 if os.environ.get("SPARK_SUBMIT") else 1
     command = [
@@ -62,7 +63,7 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
     assert [(t["name"], t["score"], t["max_score"], t["status"]) for t in tests] == [
         ("task1", 0, 15, "failed"),
         ("common_words", 10, 10, "passed"),
-        ("wine_analysis", 0, 15, "failed"),
+        ("wine_analysis", 0, 5, "failed"),
         ("tweet_analysis", 0, 10, "failed"),
     ]
     for test, cause in zip(tests, ["still running", "right", "KeyError", "is no"], strict=True):
@@ -74,9 +75,15 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
     assert text_of(tmp_path / "out/previous/tweets/hashtags.tsv") == "an earlier run's"
 
 
+def test_a_folder_of_the_users_own_files_is_no_place_for_outputs(save, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        runner.parse_args(["--out", str(save("tweets/mine", "").parent.parent)])
+    assert "holds other files" in capsys.readouterr().err
+
+
 def test_ctrl_c_leaves_no_process(tmp_path):
-    with Job([*RUNNER, "task2", "--out", tmp_path], tmp_path / "log") as job:
-        until(lambda: "Running Spark" in text_of(tmp_path / "logs/task2.log"), job)
+    with Job([*RUNNER, "task2", "--out", tmp_path / "out"], tmp_path / "log") as job:
+        until(lambda: "Running Spark" in text_of(tmp_path / "out/logs/task2.log"), job)
         started = [str(p.pid) for p in job.family()[0].children(recursive=True)]
         os.killpg(job.process.pid, signal.SIGINT)
         assert job.wait(60) == 130

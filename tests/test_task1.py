@@ -99,6 +99,6 @@ def test_the_measurement_probes_as_the_filter_does():
 def test_a_lone_copy(tmp_path):
     first, second = DATA / "yelp/first.json", DATA / "yelp/second.json"
     output = finished(lone_copy(tmp_path, "task1.py", first, second, tmp_path / "new/out"))
-    truth = oracles.seen_cities(first, second)
+    truth = map(set(oracles.cities(first)).__contains__, oracles.cities(second))
     assert text_of(tmp_path / "new/out") == " ".join(str(int(seen)) for seen in truth)
     assert re.search(r"\d+ keys, \d+ bits, 20 hash functions, expected .* rate \S+e-07", output)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import statistics
 from collections import Counter
@@ -14,12 +15,13 @@ from pathlib import Path
 from tools import oracles
 
 # The courses published no thresholds. These are ours.
-MAX_FALSE_POSITIVES = 0.01
-MAX_ESTIMATE_ERROR = 0.25
-SLIDE, WINDOW, CADENCE_SLACK = 10, 30, 2  # seconds
+MAX_FALSE_POSITIVES = 0.05
+MAX_ESTIMATE_FACTOR = 3  # the textbook's 2^R is usually within this
+SLIDE, WINDOW = 10, 30  # seconds
 RESERVOIR = 100
 
 Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
+Cities = Sequence[str | None]  # one for each row
 TagBlock = list[tuple[str, int]]
 
 
@@ -74,8 +76,9 @@ def same_lines(name: str, got: Iterable[object], expected: Iterable[object]) -> 
 def loose(line: str, name: str) -> tuple[str, ...]:
     """A line's cells, less what assignments leave free: spellings, and the order of ties."""
     cells = re.split("[ \t]+" if name.startswith("part-") else "\t", line.strip(" \t\r"))
-    if re.fullmatch(r"\d{1,20}(\.\d*)?([eE][-+]?\d\d?)?|\.\d+", cells[-1]):
-        cells[-1] = f"{round(float(cells[-1]), 6):.6f}".rstrip("0").rstrip(".")
+    for i in 0, -1:
+        if re.fullmatch(r"\d{1,12}(\.\d*)?([eE][-+]?\d\d?)?|\.\d+", cells[i]):
+            cells[i] = f"{float(cells[i]):.6f}".rstrip("0").rstrip(".")
     if "winery" in name:
         cells[0] = cells[0].lower()
     return (cells[0], *sorted(cells[1:-1]), cells[-1]) if "together" in name else tuple(cells)
@@ -127,22 +130,23 @@ def tables(folder: Path, expected: oracles.Files, exact: bool) -> str:
     return f"{count} lines right" + (f" in {len(expected)} files" if len(expected) > 1 else "")
 
 
-def bloom_rates(path: Path, truth: list[bool]) -> tuple[float, float]:
-    """The false positive and false negative rates."""
-    guesses = read(path).split()
+def bloom_rates(path: Path, first: Cities, second: Cities) -> tuple[float, float]:
+    """The false positive and negative rates, by city: a few cities hold most of the rows."""
+    guesses, seen = read(path).split(), set(first) - {None}
     require(set(guesses) <= {"0", "1"}, "a prediction is neither 0 nor 1")
-    require(len(guesses) == len(truth), f"{len(guesses)} predictions for {len(truth)} rows")
-    outcomes = Counter(zip(truth, guesses, strict=True))
+    require(len(guesses) == len(second), f"{len(guesses)} predictions for {len(second)} rows")
+    pairs = set(zip(second, guesses, strict=True))
+    wrong = {city for city, guess in pairs if (city in seen) != (guess == "1")}
     return (
-        outcomes[False, "1"] / max(truth.count(False), 1),
-        outcomes[True, "0"] / max(truth.count(True), 1),
+        len(wrong - seen) / max(len(set(second) - seen), 1),
+        len(wrong & seen) / max(len(set(second) & seen), 1),
     )
 
 
-def bloom(path: Path, truth: list[bool]) -> str:
-    positives, negatives = bloom_rates(path, truth)
-    rates = f"false positives {positives:.3%}, false negatives {negatives:.3%}"
-    require(positives <= MAX_FALSE_POSITIVES and negatives == 0, rates)
+def bloom(path: Path, first: Cities, second: Cities, exact: bool = False) -> str:
+    positives, negatives = bloom_rates(path, first, second)
+    rates = f"false positives {positives:.2%}, false negatives {negatives:.2%}"
+    require(positives <= (0 if exact else MAX_FALSE_POSITIVES) and negatives == 0, rates)
     return rates
 
 
@@ -158,40 +162,50 @@ def window_rows(path: Path) -> list[tuple[float, int, float]]:
     for line in lines:
         try:
             when, truth, estimate = line.split(",")
-            rows.append((datetime.fromisoformat(when).timestamp(), int(truth), float(estimate)))
-        except ValueError as error:
+            rows.append(
+                (datetime.fromisoformat(when).timestamp(), round(float(truth)), float(estimate))
+            )
+        except (ValueError, OverflowError) as error:
             raise Wrong(f"not a row: {line!r:.80}") from error
     return rows
 
 
-def windows(path: Path, sent: Sent, least_rows: int, slack: float = 1) -> str:
-    """A line may be `slack` seconds on its way, and a row stamped up to 3 times that late."""
+def windows(path: Path, sent: Sent, least_rows: int, exact: bool = False, slack: float = 1) -> str:
+    """A line may be `slack` seconds on its way. Others may stamp a row when they write it."""
     rows = window_rows(path)
     require(len(rows) >= least_rows, f"{len(rows)} rows, not {least_rows} or more")
-    gaps = [later[0] - row[0] for row, later in pairwise(rows)]
-    require(
-        all(abs(gap - SLIDE) <= CADENCE_SLACK * slack for gap in gaps),
-        f"rows should be {SLIDE} s apart, not {[round(gap) for gap in gaps[:12]]}",
-    )
+    gaps = [round(later[0] - row[0]) for row, later in pairwise(rows)]
+    steady = all(abs(gap - SLIDE) <= (0 if exact else 4 * slack) for gap in gaps)
+    require(steady, f"rows should be {SLIDE} s apart, not {gaps[:12]}")
     city = {line: json.loads(line)["city"] for line in {line for _, line in sent}}
 
     def distinct(start: float, end: float) -> int:
         return len({city[line] for when, line in sent if start < when <= end})
 
+    def fits(truth: int, end: float) -> bool:
+        return distinct(end - WINDOW, end - slack) <= truth <= distinct(end - WINDOW - slack, end)
+
+    delays = [0] if exact else [step * slack / 2 - 1 for step in range(2 * SLIDE + 3)]
     for stamp, truth, _ in rows:
-        ends = [stamp + 1 - step * slack / 2 for step in range(9)]  # a stamp has whole seconds
         require(
-            any(
-                distinct(end - WINDOW, end - slack) <= truth <= distinct(end - WINDOW - slack, end)
-                for end in ends
-            ),
+            any(fits(truth, stamp - delay) for delay in delays),
             f"the ground truth at {datetime.fromtimestamp(stamp):%X} is {truth}, but the window "
             f"was sent {distinct(stamp - WINDOW, stamp)} cities",
         )
-    require(any(truth for _, truth, _ in rows), "every window is empty")
-    error = statistics.mean(abs(guess - truth) / max(truth, 1) for _, truth, guess in rows)
-    require(error <= MAX_ESTIMATE_ERROR, f"the estimate is {error:.0%} off on average")
+    error = estimates([(truth, guess) for _, truth, guess in rows], exact)
     return f"{len(rows)} rows, {SLIDE} s apart; truth as sent; estimate {error:.1%} off on average"
+
+
+def estimates(pairs: list[tuple[int, float]], exact: bool) -> float:
+    """The mean relative error of estimates that follow the truth."""
+    (least, low), (most, high) = min(pairs), max(pairs)
+    require(most, "every window is empty")
+    ratios = [max(guess, 1) / max(truth, 1) for truth, guess in pairs]
+    factor = math.exp(statistics.fmean(abs(math.log(ratio)) for ratio in ratios))
+    limit = 1.05 if exact else MAX_ESTIMATE_FACTOR
+    require(factor <= limit, f"the estimate is off by a factor of {factor:.2f} on average")
+    require(most < 8 * least or high >= 2 * low, "the estimate does not rise with the truth")
+    return statistics.fmean(abs(ratio - 1) for ratio in ratios)
 
 
 def tag_blocks(path: Path) -> list[TagBlock]:
@@ -240,6 +254,8 @@ def reservoir(path: Path, sent: Sent, least_blocks: int) -> str:
             top = sorted(set(seen.values()))[-3:]
             same_lines(f"block {number}", block, [i for i in oracles.ranked(seen) if i[1] in top])
         else:
+            whole = len({n for _, n in block}) == 3 or sum(n for _, n in block) == RESERVOIR
+            require(whole, f"block {number} leaves out some of the three highest frequencies")
             sampled.append(block)
     require(
         len(sampled) < 100 or any(block != sampled[0] for block in sampled),

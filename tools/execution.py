@@ -75,8 +75,13 @@ def submit(task: Task, plan: Plan, outcome: Outcome) -> None:
         arguments = [places.get(argument, argument) for argument in task.arguments]
         arguments += [] if plan.grading else task.demo_options
         show([spark_submit(), *plan.spark_options, script, *arguments])
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        (folder := Path(scratch, "script")).mkdir()
         shutil.copy(script, folder)
+        if plan.grading:  # a script that writes over an input spoils only its own copy
+            for i, argument in enumerate(task.arguments):
+                if isinstance(argument, Path):
+                    arguments[i] = shutil.copy(argument, scratch)
         command = [spark_submit(), *plan.spark_options, task.script, *arguments]
         job = stack.enter_context(Job(command, plan.out / f"logs/{task.name}.log", folder))
         limit = plan.stream_seconds if server else task.time_limit
@@ -91,14 +96,19 @@ def submit(task: Task, plan: Plan, outcome: Outcome) -> None:
     checks.require(not code, f"exit code {code}\n{lines_that_matter(job.output())}")
 
 
-def execute(task: Task, plan: Plan) -> Result:
-    output, start = plan.out / task.output, time.monotonic()
-    if output.exists():  # an earlier run's output must not pass for this one's
-        previous = plan.out / "previous" / task.output
+def set_aside(path: Path) -> None:
+    """An earlier run's output must not pass for this one's. One generation is kept."""
+    if path.exists():
+        previous = path.parent / "previous" / path.name
         previous.parent.mkdir(exist_ok=True)
         shutil.rmtree(previous, ignore_errors=True)
         previous.unlink(missing_ok=True)
-        output.replace(previous)
+        path.replace(previous)
+
+
+def execute(task: Task, plan: Plan) -> Result:
+    output, start = plan.out / task.output, time.monotonic()
+    set_aside(output)
     outcome, seconds = Outcome(output, not plan.grading, time_scale=plan.time_scale), 0.0
     try:
         try:
@@ -106,6 +116,6 @@ def execute(task: Task, plan: Plan) -> Result:
         finally:
             seconds = time.monotonic() - start
         return Result(task, True, task.check(outcome), seconds, output)
-    except (checks.Wrong, OSError) as fault:
+    except Exception as fault:  # whatever an output does to a check fails that row alone
         printable = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(fault))  # no terminal codes
         return Result(task, False, printable, seconds, output)

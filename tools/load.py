@@ -90,7 +90,7 @@ def watch(script: str, rate: float, seconds: int) -> list[str]:
         written = (
             checks.reservoir(output, sent, due_blocks)
             if tagged
-            else checks.windows(output, sent, seconds // checks.SLIDE)
+            else checks.windows(output, sent, seconds // checks.SLIDE, exact=True)
         )
     fifths = [
         statistics.mean([size for at, size in memory if at * 5 // seconds == i] or [0]) / 1e6

@@ -28,9 +28,8 @@ def records(path: Path) -> list[Any]:
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
-def seen_cities(first: Path, second: Path) -> list[bool]:
-    seen = {row.get("city") for row in records(first)} - {None}
-    return [row.get("city") in seen for row in records(second)]
+def cities(path: Path) -> list[str | None]:
+    return [row.get("city") for row in records(path)]
 
 
 def words(path: Path) -> list[str]:

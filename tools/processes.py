@@ -85,13 +85,15 @@ class Job:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.terminate()  # first politely, so that Spark removes its scratch files
-        self.wait(3)
-        while left := self.family():
-            for process in left:
-                with suppress(psutil.Error):
-                    process.kill()
-            time.sleep(0.05)
+        try:
+            self.process.terminate()  # first politely, so that Spark removes its scratch files
+            self.wait(3)
+        finally:  # also after a second Ctrl-C
+            while left := self.family():
+                for process in left:
+                    with suppress(psutil.Error):
+                        process.kill()
+                time.sleep(0.05)
         self.process.wait()
 
     @property

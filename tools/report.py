@@ -58,7 +58,7 @@ td:last-child { overflow-wrap: anywhere; white-space: pre-line }
 
 
 def cells(path: Path, separator: str | None = "\t") -> list[list[str]]:
-    return [line.split(separator) for line in checks.read(path).split("\n") if line.strip()]
+    return [line.strip().split(separator) for line in checks.read(path).split("\n") if line.strip()]
 
 
 def bars(axes: Axes, items: Sequence[tuple[str, float]], unit: str, form: str = "{:,.0f}") -> None:
@@ -72,9 +72,9 @@ def bars(axes: Axes, items: Sequence[tuple[str, float]], unit: str, form: str = 
 
 
 def bloom(axes: Axes, output: Path, data: Path) -> None:
-    truth = oracles.seen_cities(data / "yelp/first.json", data / "yelp/second.json")
-    positives, negatives = checks.bloom_rates(output, truth)
-    names = [f"{truth.count(True):,} seen", f"{truth.count(False):,} unseen"]
+    first, second = (oracles.cities(data / f"yelp/{name}.json") for name in ("first", "second"))
+    positives, negatives = checks.bloom_rates(output, first, second)
+    names = [f"{len(set(second) & set(first))} seen", f"{len(set(second) - set(first))} unseen"]
     axes.bar(names, [100 * (1 - negatives), 100 * (1 - positives)], color=BLUE, width=0.6)
     wrong = axes.bar(
         names,
@@ -86,7 +86,7 @@ def bloom(axes: Axes, output: Path, data: Path) -> None:
     axes.bar_label(
         wrong, [f"{negatives:.2%}\nfalse negatives", f"{positives:.2%}\nfalse positives"]
     )
-    axes.set(ylabel="rows predicted right (%)", ylim=(0, 125), yticks=[0, 50, 100])
+    axes.set(ylabel="cities predicted right (%)", ylim=(0, 125), yticks=[0, 50, 100])
 
 
 def estimates(axes: Axes, output: Path, _: Path) -> None:
@@ -136,7 +136,7 @@ def trends(axes: Axes, output: Path, _: Path) -> None:
 
 
 CHARTS: dict[str, tuple[str, str, Callable[[Axes, Path, Path], None]]] = {
-    "task1": ("Bloom filter", "Rows whose city was, or was not, seen", bloom),
+    "task1": ("Bloom filter", "Cities that the filter had seen, and others", bloom),
     "task2": ("Flajolet-Martin", "Each 30 s window of the stream", estimates),
     "task3": ("Reservoir sample", "The top tags of the last block", tags),
     "common_words": ("Common words", "Frequent in both texts", common),
@@ -152,7 +152,10 @@ def chart(result: Result, data: Path) -> str:
     figure, svg = Figure(figsize=(4, 3.6), layout="constrained"), io.StringIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        draw(figure.subplots(), result.output, data)
+        try:
+            draw(figure.subplots(), result.output, data)
+        except (ValueError, IndexError):  # a right answer, in a spelling that only the checks know
+            return f"<section><h2>{title}</h2><p>This output could not be charted.</p></section>"
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
     drawing = svg.getvalue().partition("<svg")[2]
     return (

@@ -14,15 +14,18 @@ from pathlib import Path
 
 from tools import gradebook
 from tools.cluster import cluster
-from tools.execution import Plan, execute, short, show
+from tools.execution import Plan, execute, set_aside, short, show
 from tools.generate import generate
 from tools.processes import ROOT, exit_on_signals, own_program, spark_submit
 from tools.report import write_report
 from tools.tasks import Task, all_tasks
 
+OUT, MARKER = ROOT / "out", ".run_all"
+
 
 def is_called(task: Task, name: str) -> bool:
-    return name.removesuffix(".py") in (task.name, task.script.removesuffix(".py"))
+    """A script's file name, or ngram_tasks, stands for all of that script's tasks."""
+    return name in (task.name, task.script) or f"{name}.py" == task.script == "ngram_tasks.py"
 
 
 def parse_args(argv: list[str]) -> argparse.Namespace:
@@ -67,7 +70,7 @@ def parse_args(argv: list[str]) -> argparse.Namespace:
         "--out",
         metavar="DIR",
         type=Path,
-        default=ROOT / "out" / ("grade" * grading),
+        default=OUT / ("grade" * grading),
         help="for outputs, logs and the report (default: out, or out/grade)",
     )
     args = parser.parse_intermixed_args(argv[grading:])
@@ -76,6 +79,9 @@ def parse_args(argv: list[str]) -> argparse.Namespace:
             parser.error(f"no task {name!r}; choose from {names}")
     if not args.scripts.is_dir():
         parser.error(f"{args.scripts} is not a folder")
+    ours = args.out.absolute() in (OUT, OUT / "grade") or (args.out / MARKER).exists()
+    if not ours and any(args.out.glob("*")):
+        parser.error(f"--out {args.out} holds other files; give a new or empty folder")
     if not 0 < args.time_scale <= 100:
         parser.error("--time-scale is above 0 and at most 100")
     if args.cluster and not spark_submit().with_name("spark-class").exists():
@@ -93,6 +99,9 @@ def main(args: argparse.Namespace) -> int:
     )
     data, results = ROOT / "data", []
     plan.out.mkdir(parents=True, exist_ok=True)
+    (plan.out / MARKER).touch()
+    for name in "report.html", "results.json", "grades.csv", "report.txt":
+        set_aside(plan.out / name)
     if spark_submit() == own_program("spark-submit"):
         show(["source", own_program("activate")])
     with ExitStack() as stack:

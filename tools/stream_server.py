@@ -24,7 +24,7 @@ from pathlib import Path
 
 
 class StreamServer:
-    """A context manager. With `record`, `sent` holds the time and bytes of each line sent."""
+    """A context manager. With `record`, it keeps the time and bytes of each line sent."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class StreamServer:
     ) -> None:
         self.lines, self.interval = lines, milliseconds / 1000
         self.in_order, self.seed, self.record = in_order, seed, record
-        self.sent: list[tuple[float, bytes]] = []
+        self.logs: list[list[tuple[float, bytes]]] = [[]]
         self.clients: list[socket.socket] = []
         self.closed = threading.Event()
         self.listener = socket.create_server(("127.0.0.1", port))
@@ -57,6 +57,11 @@ class StreamServer:
             with suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
 
+    @property
+    def sent(self) -> list[tuple[float, bytes]]:
+        """What the main client was sent: a probe of the port does not count."""
+        return max(self.logs, key=len)
+
     def accept(self) -> None:
         while not self.closed.is_set():
             with suppress(OSError):  # a time-out, so that closing is noticed
@@ -71,6 +76,8 @@ class StreamServer:
     def serve(self, client: socket.socket) -> None:
         """Send all that is due by the clock, so that the rate holds however coarse a sleep is."""
         script, start, count = self.script(), time.monotonic(), 0
+        log: list[tuple[float, bytes]] = []
+        self.logs.append(log)
         with client, suppress(OSError):
             while not self.closed.is_set():
                 due = (time.monotonic() - start) // self.interval + 1 if self.interval else math.inf
@@ -79,7 +86,7 @@ class StreamServer:
                     self.closed.wait()
                     return
                 if self.record:
-                    self.sent.extend(zip(itertools.repeat(time.time()), lines))
+                    log.extend(zip(itertools.repeat(time.time()), lines))
                 client.sendall(b"\n".join(lines) + b"\n")
                 count += len(lines)
                 pause = start + count * self.interval - time.monotonic()

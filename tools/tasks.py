@@ -38,7 +38,9 @@ class Task:
 def check_windows(outcome: Outcome) -> str:
     streamed = outcome.ended - outcome.sent[0][0] if outcome.sent else 0
     due = int(streamed - 10 * outcome.time_scale) // checks.SLIDE
-    return checks.windows(outcome.output, outcome.sent, max(due, 3), outcome.time_scale)
+    return checks.windows(
+        outcome.output, outcome.sent, max(due, 3), outcome.exact, outcome.time_scale
+    )
 
 
 def check_blocks(outcome: Outcome) -> str:
@@ -51,6 +53,20 @@ def all_tasks(data: Path) -> list[Task]:
     first, second, crowds = (data / f"yelp/{name}.json" for name in ("first", "second", "stream"))
     texts = [data / f"text/{name}.txt" for name in ("harbour", "orchard", "stopwords")]
     wine, tweets = data / "wine.csv", data / "tweets.jsonl"
+
+    def check_bloom(outcome: Outcome) -> str:
+        cities = oracles.cities(first), oracles.cities(second)
+        return checks.bloom(outcome.output, *cities, outcome.exact)
+
+    def wine_task(name: str, flag: str, file: str) -> Task:
+        """The course template's form."""
+
+        def check(outcome: Outcome) -> str:
+            count = checks.table(outcome.output, oracles.wine(wine)[file], outcome.exact)
+            return f"{count} lines right"
+
+        arguments: list[str | Path] = ["--input", wine, "--output", OUTPUT, "--runner", "Direct"]
+        return Task(name, "wine_analysis.py", [*arguments, flag], file, check, points=5)
 
     def check_common(outcome: Outcome) -> str:
         part = outcome.output / "part-r-00000"
@@ -78,7 +94,7 @@ def all_tasks(data: Path) -> list[Task]:
             "task1.py",
             [first, second, OUTPUT],
             "task1.txt",
-            lambda outcome: checks.bloom(outcome.output, oracles.seen_cities(first, second)),
+            check_bloom,
             points=15,
             time_limit=60,
         ),
@@ -110,7 +126,9 @@ def all_tasks(data: Path) -> list[Task]:
             [wine, OUTPUT],
             "wine",
             lambda outcome: checks.tables(outcome.output, oracles.wine(wine), outcome.exact),
-            points=15,
+            points=5,
         ),
+        wine_task("wine_wineries", "--winery_dollars_sold", "winery_dollars_sold.csv"),
+        wine_task("wine_together", "--purchased_together", "most_purchased_together.csv"),
         Task("tweet_analysis", "tweet_analysis.py", [tweets, OUTPUT], "tweets", check_tweets),
     ]
