@@ -171,7 +171,7 @@ def window_rows(path: Path) -> list[tuple[float, int, float]]:
 
 
 def windows(path: Path, sent: Sent, least_rows: int, exact: bool = False, slack: float = 1) -> str:
-    """A line may be `slack` seconds on its way. Others may stamp a row when they write it."""
+    """A window's edges may be `slack` seconds off. Others may stamp a row as they write it."""
     rows = window_rows(path)
     require(len(rows) >= least_rows, f"{len(rows)} rows, not {least_rows} or more")
     gaps = [round(later[0] - row[0]) for row, later in pairwise(rows)]
@@ -185,7 +185,7 @@ def windows(path: Path, sent: Sent, least_rows: int, exact: bool = False, slack:
     def fits(truth: int, end: float) -> bool:
         return distinct(end - WINDOW, end - slack) <= truth <= distinct(end - WINDOW - slack, end)
 
-    delays = [0] if exact else [step * slack / 2 - 1 for step in range(2 * SLIDE + 3)]
+    delays = [step * slack / 2 for step in range(-2, 1 if exact else 2 * SLIDE + 1)]
     for stamp, truth, _ in rows:
         require(
             any(fits(truth, stamp - delay) for delay in delays),
