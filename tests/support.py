@@ -65,7 +65,8 @@ def run_many(folder, commands, options=()):
     plan.write_text(
         json.dumps([[str(ROOT / script), *map(str, rest)] for script, *rest in commands])
     )
-    command = [spark_submit(), *options, ROOT / "tests/many_jobs.py", plan]
+    driver = shutil.copy(ROOT / "tests/many_jobs.py", folder)  # Spark 2.3 fails on a path's spaces
+    command = [spark_submit(), *options, driver, plan]
     with Job(command, folder / "log", folder) as job:
         assert job.wait(3 * PATIENCE) == 0, job.output()
     return json.loads(plan.read_text()), job.output()
