@@ -96,7 +96,7 @@ def ngram_tally(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
     """Count every n consecutive initials of each run."""
     if n > MAX_DENSE_N:
         return tally(ngrams(run, n) for run in runs)
-    # A short n-gram is a number in base 64, and a list counts those twice as fast as a hash table.
+    # A short n-gram is a number in base 64, and a list counts those faster than a hash table.
     # With an initial in every 32 bits of a huge integer, one product adds to each the n - 1 before
     # it, shifted into place, and so works out all the numbers at once.
     table, shifts = [0] * 64**n, sum(1 << (32 + 6) * i for i in range(n))

@@ -81,7 +81,7 @@ def score(now: int, before: int) -> Fraction:
 
 
 def gathered(pairs: "RDD[Tuple[Any, Any]]") -> "RDD[Tuple[Any, List[Any]]]":
-    """groupByKey, but with each key's values travelling as lists, which is several times faster."""
+    """groupByKey, but with each key's values travelling as lists, which is faster."""
     def bundles(part: Iterable[Tuple[Any, Any]]) -> Iterator[Tuple[Any, List[Any]]]:
         gc.disable()  # it would scan these tuples over and over; Spark collects between tasks
         rest = iter(part)
