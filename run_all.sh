@@ -70,6 +70,6 @@ $development && install tests/requirements.txt
 export PYTHONPATH=$root
 case $command in
   test) cd "$root" && exec "$venv/bin/python" -m pytest "${@:2}" ;;
-  accuracy | benchmark | load) exec "$venv/bin/python" -P -m "tools.$command" "${@:2}" ;;
-  *) exec "$venv/bin/python" -P -m tools.runner "$@" ;;
+  accuracy | benchmark | load) exec "$venv/bin/python" -P -m "tools.measuring.$command" "${@:2}" ;;
+  *) exec "$venv/bin/python" -P -m tools.grading.runner "$@" ;;
 esac

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pyspark import SparkConf, SparkContext
 
-from tools.processes import ROOT
+from tools.spark.processes import ROOT
 
 settings.register_profile(
     "seeded",

@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 
-from tools.processes import ROOT, Job, spark_submit
+from tools.spark.processes import ROOT, Job, spark_submit
 
 DATA = ROOT / "data"
 SCRIPTS = sorted(path.name for path in ROOT.glob("*.py"))

@@ -10,8 +10,8 @@ import pytest
 
 import task3
 from tests.support import DATA, tweet
-from tools import checks, oracles
-from tools.tasks import Outcome, all_tasks
+from tools.grading import checks, oracles
+from tools.grading.tasks import Outcome, all_tasks
 
 TASKS = {task.name: task for task in all_tasks(DATA)}
 TEXTS = [DATA / f"text/{name}.txt" for name in ("harbour", "orchard", "stopwords")]

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support import DATA, finished, lines_of, lone_copy, until
-from tools import oracles
-from tools.cluster import cluster
-from tools.processes import spark_submit
+from tools.grading import oracles
+from tools.spark.cluster import cluster
+from tools.spark.processes import spark_submit
 
 COPIES = 1500
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import common_words
 from tests.support import finished, lines_of, lone_copy
-from tools import oracles
+from tools.grading import oracles
 
 SUGAR = [
     "he put some sugar into his coffee, as he always did.",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import ngram_tasks
 from tests.support import DATA, finished, lines_of, lone_copy, until
-from tools import oracles
+from tools.grading import oracles
 
 FOX = "The quick brown fox jumps\nover the lazy dog.\n"
 FOXES = """the quick brown fox jumps over the lazy dogs.

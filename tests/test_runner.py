@@ -10,13 +10,13 @@ import sys
 import pytest
 
 from tests.support import DATA, PATIENCE, text_of, until
-from tools import report, runner
-from tools.execution import Result
 from tools.generate import generate
-from tools.processes import ROOT, Job
-from tools.tasks import all_tasks
+from tools.grading import report, runner
+from tools.grading.execution import Result
+from tools.grading.tasks import all_tasks
+from tools.spark.processes import ROOT, Job
 
-RUNNER = [sys.executable, "-m", "tools.runner"]
+RUNNER = [sys.executable, "-m", "tools.grading.runner"]
 HANGS = """import os, subprocess, time
 child = subprocess.Popen(["sleep", "999"], start_new_session=True)
 open({!r}, "w").write("%d %d" % (os.getpid(), child.pid))

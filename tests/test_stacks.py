@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import DATA, json_lines, lines_of, run_many, text_of
-from tools import checks, oracles
+from tools.grading import checks, oracles
 
 pytestmark = pytest.mark.stack
 

@@ -11,7 +11,7 @@ from importlib import import_module
 import pytest
 
 from tests.support import SCRIPTS
-from tools.processes import ROOT
+from tools.spark.processes import ROOT
 
 OWN = {"main", "parse_args", "RECORD_END", "TOO_LONG", "BLOCK_INTERVAL"}  # differ by design
 

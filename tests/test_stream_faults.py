@@ -10,7 +10,7 @@ import pytest
 
 import task2
 from tests.support import finished, lone_copy, text_of, tweet, until
-from tools.processes import free_port
+from tools.spark.processes import free_port
 from tools.stream_server import StreamServer
 
 OPTIONS = {"task2.py": ["--batch", 1, "--window", 600, "--slide", 1], "task3.py": []}

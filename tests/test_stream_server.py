@@ -6,7 +6,7 @@ from itertools import islice
 import pytest
 
 from tests.support import until
-from tools.processes import ROOT, Job
+from tools.spark.processes import ROOT, Job
 from tools.stream_server import StreamServer
 
 SERVER = [sys.executable, ROOT / "tools/stream_server.py"]

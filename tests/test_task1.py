@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import task1
 from tests.support import DATA, finished, json_lines, lone_copy, text_of
-from tools import accuracy, oracles
+from tools.grading import oracles
+from tools.measuring import accuracy
 
 CITIES = st.lists(st.sampled_from(["A", "a", "A ", "", "é", None]), min_size=1, max_size=12)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import task2
 from tests.support import finished, json_lines, lines_of, lone_copy
-from tools import accuracy
+from tools.measuring import accuracy
 from tools.stream_server import StreamServer
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import task3
 from tests.support import finished, lone_copy, text_of, tweet
-from tools import accuracy
+from tools.measuring import accuracy
 from tools.stream_server import StreamServer
 
 HEADING = "The number of tweets with tags from the beginning: "

@@ -14,7 +14,7 @@ import task3
 from tests.fake_x import DROP, HANG, USERS_RULE, FakeX, post
 from tests.support import finished, text_of, until
 from tests.x_redirect import redirected_init
-from tools.processes import ROOT, Job, spark_submit
+from tools.spark.processes import ROOT, Job, spark_submit
 
 TOKEN = "made-up%token"
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import tweet_analysis
 from tests.support import DATA, finished, json_lines, lines_of, lone_copy, tweet
-from tools import oracles
+from tools.grading import oracles
 
 DAYS = [
     "Tue Dec 30 12:00:00 +0000 2014",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import wine_analysis
 from tests.support import DATA, finished, lines_of, lone_copy, text_of
-from tools import oracles
+from tools.grading import oracles
 
 HEADER = (
     "Index,Country,Description,Designation,Points,Price,Province,Region_1,Region_2,Variety,"

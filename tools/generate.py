@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from tools import synthetic
+from tools.inputs import synthetic
 
 
 class Size(NamedTuple):

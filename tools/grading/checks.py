@@ -12,7 +12,7 @@ from decimal import Decimal
 from itertools import pairwise, zip_longest
 from pathlib import Path
 
-from tools import oracles
+from tools.grading import oracles
 
 # The courses published no thresholds. These are ours.
 MAX_FALSE_POSITIVES = 0.05

@@ -17,12 +17,13 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
-from tools import checks, synthetic
 from tools.generate import generate, write
-from tools.markdown import print_table
-from tools.processes import ROOT, Job, exit_on_signals, spark_submit
+from tools.grading import checks
+from tools.inputs import synthetic
+from tools.measuring.markdown import print_table
+from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
 
-WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/baselines"
+WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
 RUN_ONCE_ABOVE = 60  # seconds: a baseline this slow is not repeated
 Command = list[object]

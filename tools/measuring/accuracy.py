@@ -21,8 +21,9 @@ import numpy as np
 import task1
 import task2
 import task3
-from tools import oracles, synthetic
-from tools.markdown import print_table
+from tools.grading import oracles
+from tools.inputs import synthetic
+from tools.measuring.markdown import print_table
 
 TRIALS = {
     10: 1000,

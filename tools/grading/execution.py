@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import checks
-from tools.processes import ROOT, Job, spark_submit
+from tools.grading import checks
+from tools.grading.tasks import OUTPUT, PORT, Outcome, Task
+from tools.spark.processes import ROOT, Job, spark_submit
 from tools.stream_server import StreamServer, read_lines
-from tools.tasks import OUTPUT, PORT, Outcome, Task
 
 COURSE_MILLISECONDS = 100
 DEMO_TIME_LIMIT = 900  # only against a hang: a slow machine is no failure outside grading

@@ -18,9 +18,9 @@ from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
-from tools import checks, oracles
-from tools.markdown import print_table
-from tools.processes import ROOT, Job, exit_on_signals, spark_submit
+from tools.grading import checks, oracles
+from tools.measuring.markdown import print_table
+from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
 from tools.stream_server import StreamServer, read_lines
 
 WORK = ROOT / "out/load"

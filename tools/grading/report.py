@@ -14,8 +14,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tools import checks, oracles
-from tools.execution import Result
+from tools.grading import checks, oracles
+from tools.grading.execution import Result
 
 BLUE, ORANGE = "#2563a8", "#d9730d"
 # Labels stay text: the browser draws them in any script, and a "$" starts no formula.

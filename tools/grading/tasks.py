@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import checks, oracles
+from tools.grading import checks, oracles
 
 PORT, OUTPUT = "{port}", "{output}"  # stand for these in a task's arguments
 NGRAM_JOBS = {"wordcount": [], "lengths": [], "count": ["2"], "rf": ["2", "0.05"]}

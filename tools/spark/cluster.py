@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.processes import Job, free_port, spark_submit
+from tools.spark.processes import Job, free_port, spark_submit
 
 
 class Cluster(NamedTuple):

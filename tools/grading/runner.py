@@ -12,13 +12,13 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from tools import gradebook
-from tools.cluster import cluster
-from tools.execution import Plan, execute, set_aside, short, show
 from tools.generate import generate
-from tools.processes import ROOT, exit_on_signals, own_program, spark_submit
-from tools.report import write_report
-from tools.tasks import Task, all_tasks
+from tools.grading import gradebook
+from tools.grading.execution import Plan, execute, set_aside, short, show
+from tools.grading.report import write_report
+from tools.grading.tasks import Task, all_tasks
+from tools.spark.cluster import cluster
+from tools.spark.processes import ROOT, exit_on_signals, own_program, spark_submit
 
 OUT, MARKER = ROOT / "out", ".run_all"
 

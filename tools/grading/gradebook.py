@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from tools.execution import Result, short
+from tools.grading.execution import Result, short
 
 
 def score(result: Result) -> int:

@@ -1,0 +1,1 @@
+"""Data for the scripts: synthetic records and live posts."""
