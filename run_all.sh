@@ -68,6 +68,7 @@ $own_spark && install requirements.txt
 $development && install tests/requirements.txt
 
 export PYTHONPATH=$root
+$own_spark && "$venv/bin/python" -P -m tools.spark.tune
 case $command in
   test) cd "$root" && exec "$venv/bin/python" -m pytest "${@:2}" ;;
   accuracy | benchmark | load) exec "$venv/bin/python" -P -m "tools.measuring.$command" "${@:2}" ;;

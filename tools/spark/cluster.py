@@ -48,7 +48,9 @@ def cluster(folder: Path) -> Iterator[Cluster]:
                 "--properties-file",
                 settings,
             ]
-            job = stack.enter_context(Job([*command, *arguments], folder / f"{name}.log", folder))
+            stock = {"SPARK_CONF_DIR": str(folder)}  # as on any cluster, and with a full log
+            job = Job([*command, *arguments], folder / f"{name}.log", folder, stock)
+            stack.enter_context(job)
             await_log(job, ready)
             return job
 

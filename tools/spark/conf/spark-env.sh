@@ -1,0 +1,46 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced, with every variable exported, each time that the Spark in .venv starts. These settings
+# are environment variables and options of this one JVM, which Spark never sends to a cluster.
+
+PATH=${SPARK_HOME%/lib*/python3*}/bin:$PATH # "python3" is .venv's, active or not
+COMPILED_PYSPARK=$SPARK_HOME                # see compiled_pyspark.pth
+
+# The launcher is a JVM that only prints the real JVM's command.
+SPARK_LAUNCHER_OPTS="-XX:TieredStopAtLevel=1 -XX:-UsePerfData ${SPARK_LAUNCHER_OPTS:-}"
+
+# spark-class calls this with that command in CMD. Our options go first, so that a user's win.
+tune_java() {
+  [[ ${CMD[0]} == */java ]] || return 0 # the pyspark shell starts Python first
+  local word ours=(-XX:+ExitOnOutOfMemoryError) theirs=()
+
+  # Classes that were loaded and verified once, at set-up. Java ignores an archive that does not fit.
+  local archive=$SPARK_CONF_DIR/classes.jsa
+  if [[ -f $archive ]]; then ours+=("-XX:SharedArchiveFile=$archive" "-Xlog:cds*=off"); fi
+
+  # For the default heap, the simplest collector is the fastest. Java refuses to start with two.
+  local options=" ${CMD[*]} ${JAVA_TOOL_OPTIONS:-} ${JDK_JAVA_OPTIONS:-} ${_JAVA_OPTIONS:-}"
+  if [[ $options == *" -Xmx1g "* && ! $options =~ -XX:\+Use[A-Za-z0-9]+GC ]]; then
+    ours+=(-XX:+UseSerialGC)
+  fi
+
+  # Unix sockets to the Python workers have no password, so they need a folder that is ours alone.
+  local private=/tmp/spark-assignments-$UID
+  mkdir -m 700 "$private" 2>/dev/null
+  if [[ -O $private && ! -L $private && $options != *java.io.tmpdir* ]] && chmod 700 "$private"; then
+    ours+=("-Djava.io.tmpdir=$private")
+    # Java and the driver's Python must agree. A Python that started Java cannot be told any more.
+    [[ -n ${_PYSPARK_DRIVER_CONN_INFO_PATH:-} ]] || export PYSPARK_UDS_MODE=${PYSPARK_UDS_MODE:-true}
+  fi
+
+  if [[ -t 2 ]]; then ours+=(-Dspark.ui.showConsoleProgress=true); fi
+
+  for word in "${CMD[@]:1}"; do
+    case $word in
+      --add-modules=jdk.incubator.vector) ;; # only MLlib uses it, and Java warns of it at each start
+      "$SPARK_CONF_DIR/:"*) theirs+=("${word#*:}:$SPARK_CONF_DIR/") ;; # an archive wants jars first
+      *) theirs+=("$word") ;;
+    esac
+  done
+  CMD=("${CMD[0]}" "${ours[@]}" "${theirs[@]}")
+}
+export -n -f tune_java

@@ -1,0 +1,74 @@
+"""Makes the Spark in .venv start fast and quietly. run_all.sh calls this before each command."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from tools.spark.processes import ROOT, Job, own_program
+
+CONF = Path(__file__).with_name("conf")
+PACKAGES = Path(sysconfig.get_path("purelib"))
+HOME = PACKAGES / "pyspark"
+ARCHIVE, STAMP = HOME / "conf/classes.jsa", HOME / "conf/tuned"
+PLACES = {"find-spark-home": own_program("python").parent, "compiled_pyspark.pth": PACKAGES}
+
+# Two lines of Spark's launch scripts: one fails in a path with spaces; one gets our options.
+EDITS = {
+    "load-spark-env.sh": (". ${SPARK_ENV_SH}\n", '. "${SPARK_ENV_SH}"\n'),
+    "spark-class": (
+        '\nexec "${CMD[@]}"',
+        '\nif declare -F tune_java >/dev/null; then tune_java; fi; exec "${CMD[@]}"',
+    ),
+}
+
+
+def fingerprint() -> str:
+    """Changes with all that the settings and the archive depend on."""
+    java = Path(os.environ["JAVA_HOME"], "bin/java") if os.environ.get("JAVA_HOME") else "java"
+    version = subprocess.run([java, "-version"], capture_output=True).stderr
+    jars = (HOME / "jars").stat().st_mtime
+    settings = [path.read_bytes() for path in [Path(__file__), *sorted(CONF.iterdir())]]
+    return hashlib.sha256(repr([version, HOME, jars, settings]).encode()).hexdigest()
+
+
+def configure() -> None:
+    (HOME / "conf").mkdir(exist_ok=True)
+    for path in CONF.iterdir():
+        shutil.copyfile(path, PLACES.get(path.name, HOME / "conf") / path.name)
+    for name, (old, new) in EDITS.items():
+        script = HOME / "bin" / name
+        script.write_text(script.read_text().replace(old, new))
+
+
+def make_archive() -> bool:
+    """Run one small job, and have Java save the classes that it loaded."""
+    ARCHIVE.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory(dir=ARCHIVE.parent) as folder:
+        script = [ROOT / "tweet_analysis.py", ROOT / "data/tweets.jsonl", "out"]
+        command = [own_program("spark-submit"), "--master", "local[2]", *script]
+        env = dict.fromkeys(["SPARK_HOME", "SPARK_CONF_DIR", "PYSPARK_PYTHON"], "")
+        env |= {"SPARK_SUBMIT_OPTS": "-XX:ArchiveClassesAtExit=draft", "PYSPARK_PYTHON": "python3"}
+        with Job(command, HOME / "conf/archive.log", Path(folder), env) as job:
+            if job.wait(600) == 0 and Path(folder, "draft").exists():
+                Path(folder, "draft").replace(ARCHIVE)
+    return ARCHIVE.exists()
+
+
+def main() -> None:
+    wanted = fingerprint()
+    if STAMP.exists() and STAMP.read_text() == wanted:
+        return
+    print("Tuning Spark's start, once", file=sys.stderr)
+    configure()
+    if not make_archive():
+        print(f"Spark will start more slowly; see {HOME}/conf/archive.log", file=sys.stderr)
+    STAMP.write_text(wanted)
+
+
+if __name__ == "__main__":
+    main()
