@@ -4,388 +4,295 @@
     spark-submit common_words.py data/text/harbour.txt data/text/orchard.txt \\
         data/text/stopwords.txt out/common_words
 
-A word in both texts scores the smaller of its two counts; stop words do not score. Each partition
-counts its own words, and one shuffle brings a word's counts from all three inputs together.
+A word in both texts scores the smaller of its two counts; stop words do not score.
 OUTPUT_DIR/part-r-00000 gets the top scores as COUNT<tab>WORD.
 """
 
 import argparse
-import bz2
-import gzip
-import io
+import glob
 import logging
 import os
 import re
+import shutil
 import signal
 import sys
 import tempfile
-import zlib
-from codecs import BOM_UTF8
 from collections import Counter
-from contextlib import closing, contextmanager, suppress
-from glob import iglob
-from itertools import filterfalse, islice
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
+from operator import add
 from pathlib import Path
-from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Set, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext
 
-MAX_HELD = 500_000  # entries that one process holds before it hands them on to Spark
-RECORD_END = re.compile(rb"[ \t\n\r\f]")  # a block may end after any word
-TOO_LONG = "a word is longer than 128 MiB"
+NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
+            "iconv -f cp1252 (or utf-16) -t utf-8")
 
-Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
+Counts = Tuple[int, int]  # a word's count in the first text, and in the second
 
 
 def words(text: bytes) -> List[bytes]:
-    """bytes.split() is the fast way, but it also splits at a vertical tab."""
+    r"""Split as Java's StringTokenizer does. bytes.split() is faster, but also splits at \v.
+
+    >>> words(b"his coffee,\tas")
+    [b'his', b'coffee,', b'as']
+    """
     return re.findall(rb"[^ \t\n\r\f]+", text) if b"\v" in text else text.split()
 
 
 def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
-    """In-mapper combining: count a partition in C, and start afresh when the table is large."""
+    """Count within a partition, so that little is left to shuffle. A full table is handed on.
+
+    >>> list(tally(["aab", "a"]))
+    [('a', 3), ('b', 1)]
+    """
     counts: "Counter[Any]" = Counter()
     for batch in batches:
         counts.update(batch)
-        if len(counts) > MAX_HELD:
+        if len(counts) > 500_000:
             yield from counts.items()
             counts = Counter()
     yield from counts.items()
 
 
-def common_words(
-    first: "RDD[bytes]", second: "RDD[bytes]", stop: "RDD[bytes]", top: int, min_length: int
-) -> List[Tuple[int, str]]:
-    """The best (score, word) pairs, by score and then by word."""
-    def scored(item: Tuple[bytes, Any]) -> Iterator[Tuple[int, str]]:
-        word, (in_first, in_second, in_stop) = item
-        if in_first and in_second and not in_stop and len(word.decode()) >= min_length:
-            yield -min(sum(in_first), sum(in_second)), word.decode()
+def joined(lines: Iterable[str]) -> Iterator[str]:
+    """Lines by the thousand, as one long text is split much faster than many short ones.
 
-    counts = [text.map(words).mapPartitions(tally) for text in (first, second, stop)]
-    best = counts[0].groupWith(counts[1], counts[2]).flatMap(scored).takeOrdered(top)
-    return [(-score, word) for score, word in best]
+    >>> list(joined(["to be", "or not"]))
+    ['to be or not']
+    """
+    rest = iter(lines)
+    return (" ".join([first, *islice(rest, 999)]) for first in rest)
 
 
-# ---- Plumbing: the same, to the letter, in each script that needs it ----
-# read_blocks is textFile without its silent mistakes, output_file is an all-or-nothing write, and
-# run turns any failure into one line. The job above needs to know no more than that.
+def word_counts(lines: "RDD[str]", path: str) -> "RDD[Tuple[str, int]]":
+    def words_of(text: str) -> List[bytes]:
+        if "\0" in text:  # UTF-16, or an archive
+            raise BadInput(f"{path}: {NOT_TEXT}")
+        return words(text.encode())
 
-SCRIPT = os.path.basename(__file__)
-BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
-MAX_RECORD_BYTES = 2**27
-HIDDEN = re.compile(r"(^|/)[._][^/]*$")
-ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # zip to zstd
-NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+    cores = lines.context.defaultParallelism
+    return (
+        lines.coalesce(2 * cores)  # or every small file would be a task of its own
+        .mapPartitions(lambda part: tally(map(words_of, joined(part))))
+        .map(lambda pair: (pair[0].decode(), pair[1]))
+        .reduceByKey(add, cores)
+    )
+
+
+def side_by_side(first: "RDD[Any]", second: "RDD[Any]") -> "RDD[Tuple[str, Counts]]":
+    both = first.fullOuterJoin(second, first.getNumPartitions())
+    return both.mapValues(lambda counts: (counts[0] or 0, counts[1] or 0))
+
+
+def top_words(
+    counts: "RDD[Tuple[str, Counts]]", stop: Set[str], top: int, min_length: int
+) -> List[Tuple[str, int]]:
+    """The best (word, score) pairs, by score and then by word."""
+    return (
+        counts.mapValues(min)
+        .filter(lambda pair: pair[1] > 0 and pair[0] not in stop and len(pair[0]) >= min_length)
+        .takeOrdered(top, key=lambda pair: (-pair[1], pair[0]))
+    )
+
+
+# ---- Bytes that are not UTF-8 ----
+
+
+def outline(word: str) -> str:
+    r"""What is left of a word in any encoding. textFile turns each bad byte into U+FFFD.
+
+    >>> outline("caf\xe9"), outline("caf\ufffd")
+    ('caf?', 'caf?')
+    """
+    return re.sub(r"[^\0-\x7f]+", "?", word)
+
+
+def doubtful(counts: "RDD[Tuple[str, Counts]]", least: int) -> List[Tuple[str, Counts]]:
+    """Damaged words that would score at least this much, were they one with their look-alikes."""
+    def damaged(alike: Iterable[Tuple[str, Counts]]) -> List[Tuple[str, Counts]]:
+        best = min(sum(pair[side] for _, pair in alike) for side in (0, 1))
+        return [(word, pair) for word, pair in alike if "\ufffd" in word and best >= least]
+
+    accented = counts.filter(lambda item: outline(item[0]) != item[0])
+    return accented.groupBy(lambda item: outline(item[0])).values().flatMap(damaged).collect()
+
+
+# ---- Spark and files ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def bad_record(file: str, cause: str, record: bytes) -> BadInput:
-    name = file.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
-    return BadInput(f"{name}: {cause}: {record[:80].decode('utf-8', 'replace')!r}")
+def show(text: str, stream: int = 1) -> None:
+    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
+    with suppress(OSError):  # the terminal may be gone
+        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
 
 
 def say(message: str) -> None:
-    with suppress(OSError):  # the terminal may be gone
-        os.write(2, f"{SCRIPT}: {message}\n".encode("utf-8", "surrogateescape"))
-
-
-def utf8_text(block: Block) -> bytes:
-    file, _, data = block
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError as error:
-        raise bad_record(file, NOT_UTF8, data[max(error.start - 20, 0):]) from error
-    return data
-
-
-@contextmanager
-def blaming(path: str) -> Iterator[None]:
-    """Report a failure of Python's or Hadoop's file handling as a fault of this path."""
-    try:
-        yield
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        name = getattr(error, "filename", None)  # a folder's fault may lie with one of its files
-        raise BadInput(f"{name if str(name).startswith(path) else path}: {cause}") from error
-    except Exception as error:
-        java = getattr(error, "java_exception", None)
-        if java is None or java.toString().startswith("org.apache.spark."):  # a job's own failure
-            raise
-        raise BadInput(f"{path}: {java.toString().splitlines()[0]}") from error
-
-
-def locate(sc: Any, path: str) -> Tuple[Any, str]:
-    """The Hadoop file system of a path (None for the local disk), and the path's name there."""
-    conf = sc._jsc.hadoopConfiguration()
-    if (path if re.match(r"\w+:/", path) else conf.get("fs.defaultFS")).startswith("file:"):
-        return None, re.sub("^file:/+", "/", path)
-    where = sc._jvm.org.apache.hadoop.fs.Path(path)
-    fs = where.getFileSystem(conf)
-    return fs, fs.makeQualified(where).toString()
-
-
-def opener(file: str) -> Any:
-    return {".gz": gzip.open, ".bz2": bz2.open}.get(Path(file).suffix.lower(), open)
-
-
-def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
-    """Each path and all that is visible below it, with its size (None for a folder)."""
-    for path in map(Path, paths):
-        if path.is_fifo():
-            raise BadInput(f"{path}: Spark cannot read a pipe; save it as a file")
-        yield str(path.absolute()), None if path.is_dir() else path.stat().st_size
-        if path.is_dir():
-            yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
-
-
-def is_visible(status: Any) -> bool:
-    return not HIDDEN.search(status.getPath().getName())
-
-
-def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
-    for status in statuses:
-        yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
-        if status.isDirectory():
-            yield from hadoop_tree(fs, filter(is_visible, fs.listStatus(status.getPath())))
-
-
-def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
-    """The size of each file that a path stands for, in order of name."""
-    with blaming(path):
-        fs, name = locate(sc, path)
-        if fs is None:
-            matches = filterfalse(HIDDEN.search, iglob(name.replace("[^", "[!")))
-            tree = dict(local_tree([name] if os.path.exists(name) else matches))
-        else:
-            where = sc._jvm.org.apache.hadoop.fs.Path(name)
-            tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
-                                    else filter(is_visible, fs.globStatus(where) or [])))
-    if "**" in path and not any("**" in entry for entry in tree):
-        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
-    files = {n: size for n, size in tree.items() if size is not None}
-    if not files:
-        raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
-    for file, size in files.items():
-        if HIDDEN.search(file) or ":" in os.path.basename(file):
-            raise BadInput(f"{file}: Hadoop cannot open a name with a ':' or a leading '.' or '_'")
-        if size == 0 and opener(file) is not open:
-            raise BadInput(f"{file}: the compressed file is cut off")
-    taken = {Path(os.path.realpath(entry)) for entry in tree}
-    for output in outputs:
-        with blaming(output):
-            target = Path(os.path.realpath(locate(sc, output)[1]))
-        if taken.intersection([target, *target.parents]):
-            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
-    return {file: files[file] for file in sorted(files, key=os.fsencode)}
-
-
-def rest_of_record(file: str, stream: Any) -> bytes:
-    rest = bytearray()
-    for ahead in iter(lambda: stream.peek(1), b""):
-        end = RECORD_END.search(ahead)
-        rest += stream.read(end.end() if end else len(ahead))
-        if len(rest) > MAX_RECORD_BYTES:
-            raise bad_record(file, TOO_LONG, bytes(rest[:80]))
-        if end:
-            break
-    return bytes(rest)
-
-
-def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block]:
-    """Blocks of whole records, up to the record that runs past the offset `stop`."""
-    while stream.tell() <= stop and stream.peek(1):
-        data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
-        if first and ARCHIVE.match(data):
-            raise BadInput(f"{file}: is an archive or a workbook; only .gz and .bz2 are unpacked")
-        if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
-            raise bad_record(file, NOT_UTF8, data[:20])
-        yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
-        first = False
-
-
-def local_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
-    """Executors read byte ranges themselves: far faster than taking lines from the JVM."""
-    def read(span: Tuple[str, int, int]) -> Iterator[Block]:
-        file, start, stop = span
-        with blaming(file), opener(file)(file, "rb") as stream:
-            if start:
-                stream.seek(start)
-                rest_of_record(file, stream)  # the range before this one reads it
-            yield from cut_blocks(file, stream, start == 0, stop)
-
-    spans = []
-    for file, size in files.items():
-        step = SPAN_BYTES if opener(file) is open else sys.maxsize
-        spans += [(file, start, start + step) for start in range(0, size, step)]
-    waves = sum(files.values()) // (PARTITION_BYTES * sc.defaultParallelism) + 1
-    n = min(waves * sc.defaultParallelism, len(spans)) or 1
-    shares = [spans[len(spans) * i // n:len(spans) * (i + 1) // n] for i in range(n)]
-    return sc.parallelize(shares, n).flatMap(iter).flatMap(read)
-
-
-def is_utf8(sc: Any, file: str) -> bool:
-    """Stream a Hadoop file through the JVM's strict decoder, which also finds a cut archive."""
-    java, apache, fs = sc._jvm.java, sc._jvm.org.apache, locate(sc, file)[0]
-    codecs = apache.hadoop.io.compress.CompressionCodecFactory(sc._jsc.hadoopConfiguration())
-    where = apache.hadoop.fs.Path(file)
-    with blaming(file), closing(fs.open(where)) as stream:
-        if opener(file) is bz2.open:  # Hadoop's own codec misses a cut between blocks
-            bzip2 = apache.commons.compress.compressors.bzip2.BZip2CompressorInputStream
-            stream = bzip2(java.io.BufferedInputStream(stream), True)
-        elif codecs.getCodec(where):
-            stream = codecs.getCodec(where).createInputStream(stream)
-        strict = java.nio.charset.Charset.forName("UTF-8").newDecoder()
-        text = java.io.InputStreamReader(stream, strict)
-        try:
-            text.skip(sys.maxsize)
-        except Exception as error:
-            if "MalformedInputException" not in str(error):
-                raise
-            return False
-    return True
-
-
-def hadoop_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
-    """textFile hides bad bytes as U+FFFD; in a file that has any, turn those back to bad bytes."""
-    rdds, owners = [], []
-    for file in files:
-        valid = is_utf8(sc, file)
-        literal = re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}")
-        rdds.append(sc.textFile(literal, 1, use_unicode=False))
-        owners += [(file, valid, i == 0) for i in range(rdds[-1].getNumPartitions())]
-
-    def read(index: int, lines: Iterable[Any]) -> Iterator[Block]:
-        file, valid, first = owners[index]
-        for batch in iter(lambda: list(islice(lines, 1000)), []):
-            data = b"\n".join([*batch, b""])
-            data = data if valid else data.replace("\ufffd".encode(), b"\xff")
-            yield from cut_blocks(file, io.BufferedReader(io.BytesIO(data)), first, len(data))
-            first = False
-
-    return sc.union(rdds).mapPartitionsWithIndex(read) if owners else sc.parallelize([], 1)
-
-
-def read_blocks(sc: SparkContext, path: str, outputs: Iterable[str]) -> "RDD[Block]":
-    """An input's bytes, in order, as blocks of whole records."""
-    files = input_files(sc, path, outputs)
-    return hadoop_blocks(sc, files) if locate(sc, path)[0] else local_blocks(sc, files)
-
-
-def local_draft(name: str) -> Iterator[IO[str]]:
-    target = Path(os.path.realpath(name))
-    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-        raise BadInput(f"{name}: exists, and is not a file that can be written")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-
-
-def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
-    hadoop_path = sc._jvm.org.apache.hadoop.fs.Path
-    target = hadoop_path(name)
-    draft = hadoop_path(target.getParent(), f".draft-{os.urandom(8).hex()}")
-    if fs.isDirectory(target):
-        raise BadInput(f"{name}: exists, and is not a file that can be written")
-    fs.create(draft).close()
-    try:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as file:
-            yield file
-            file.flush()
-            fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
-        moved = fs.rename(draft, target)  # HDFS will not rename over a file
-        if not (moved or (fs.delete(target, False) and fs.rename(draft, target))):
-            raise BadInput(f"{name}: cannot be replaced")
-    finally:
-        fs.delete(draft, False)
-
-
-@contextmanager
-def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
-    """A draft, opened before the work, that replaces the path only if the work succeeds."""
-    with blaming(path):
-        fs, name = locate(sc, path)
-        yield from hadoop_draft(sc, fs, name) if fs else local_draft(name)
+    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
 
 
 def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: quiet, no UI, loopback when local."""
+    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
     if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()
-    jvm: Any = SparkContext._jvm
-    if "??" in " ".join(sys.argv) and jvm.System.getProperty("sun.jnu.encoding") != "UTF-8":
-        raise BadInput("this locale turns an argument's accents into '??'; set LC_ALL=C.UTF-8")
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # an empty .gz file is a cut one
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    conf.setIfMissing("spark.log.level", "OFF")
-    log4j = jvm.org.apache.log4j
-    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(conf.get("spark.log.level")))
     return conf
 
 
-def batch_context() -> SparkContext:
-    conf = spark_conf()
-    jvm: Any = SparkContext._jvm
-    conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
-    sc = SparkContext(conf=conf)
-    for number in signal.SIGINT, signal.SIGTERM:  # unwind, so that drafts are removed
-        signal.signal(number, signal.default_int_handler)
+def spark_context(conf: SparkConf) -> SparkContext:
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
     return sc
 
 
-def run(job: Callable[[], None]) -> None:
-    """Run a job, and turn a failure, on the driver or on an executor, into one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
+def locate(sc: Any, path: str) -> Tuple[Any, Any, str]:
+    """A path's file system, its Hadoop path, and its real name: a URI, or local from the root."""
+    where = sc._jvm.org.apache.hadoop.fs.Path("./" + path if re.match("[^/]*:[^/]", path) else path)
+    fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
+    uri = fs.makeQualified(where).toString()
+    return fs, where, os.path.realpath(uri[len("file:"):]) if uri.startswith("file:") else uri
+
+
+def literal(name: str) -> str:
+    """To Hadoop, brackets in a name are a pattern, and a comma starts the next name."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name).replace(",", r"{\,}")
+
+
+def local_names(sc: Any, path: str) -> Iterator[str]:
+    """What a path holds on the local disk. Hadoop would pass over some of it without a word."""
+    path = re.sub("^file:/+", "/", path)
+    pattern = glob.escape(path) if os.path.exists(path) else path.replace("[^", "[!")
+    for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
+        if not (os.path.isfile(name) or os.path.isdir(name)):
+            raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
+        if not sc._jvm.java.io.File(os.fsencode(name).decode(errors="replace")).exists():
+            raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
+        yield os.path.realpath(name)
+
+
+def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
+    """sc.textFile for a file, folder, glob or URI, none of which an output may touch."""
+    fs, where, real = locate(sc, path)
+    if "**" in path:
+        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
+    pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
+    found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
+    names = [status.getPath().toString() for status in found]
+    names = [name for name in names if not os.path.basename(name).startswith((".", "_"))]
+    inputs = {real, *(re.sub("^file:", "", name) for name in names), *local_names(sc, path)}
+    for output in outputs:
+        if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
+            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+
+    settings = sc._jsc.hadoopConfiguration()
+    settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
+    settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
+    lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
+    if not names or not lines.getNumPartitions():
+        raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
+    return lines
+
+
+def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
+    """Find what cannot be written before the work is done, and make missing folders."""
+    for output in outputs:
+        fs, where, real = locate(sc, output)
+        irregular = os.path.exists(real) and not (os.path.isfile(real) and os.access(real, os.W_OK))
+        if irregular or fs.isDirectory(where) or output.endswith("/") or "??" in output:
+            raise BadInput(f"{output}: not a regular file that can be written")
+        made = fs.mkdirs(fs.makeQualified(where).getParent())
+        if not made or (real.startswith("/") and not os.access(os.path.dirname(real), os.W_OK)):
+            raise BadInput(f"{output}: its folder cannot be written")
+
+
+@contextmanager
+def draft_of(sc: SparkContext, output: str, lines: Iterable[str]) -> Iterator[Path]:
+    """Write a hidden draft. It replaces the output if the `with` block ends well."""
+    fs, where, real = locate(sc, output)
+    beside = os.path.dirname(real) if real.startswith("/") else None
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(lines)
+        if beside:
+            yield draft
+            with suppress(FileNotFoundError):
+                shutil.copymode(real, draft)
+            draft.replace(real)
+        else:
+            upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
+            fs.createNewFile(upload)
+            fs.deleteOnExit(upload)
+            fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
+            yield draft
+            fs.delete(where, False)  # HDFS does not rename over a file
+            if not fs.rename(upload, where):
+                raise BadInput(f"{output}: cannot be replaced")
+
+
+def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
+    """Finish every draft before replacing any, and show the head of the first file."""
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(draft_of(sc, *file)) for file in files.items()]
+        with drafts[0].open(encoding="utf-8") as first:
+            head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
+    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
+
+
+def run(job: Callable[[], None]) -> int:
+    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
+    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
-        return job()
+        job()
+        return 0
     except KeyboardInterrupt:
-        sys.exit(130)
-    except BadInput as error:
+        return 130
+    except (BadInput, OSError) as error:
         cause = str(error)
     except Exception as error:
         if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
         ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
-        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
-    say(f"error: {cause}")
-    sys.exit(1)
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self) -> None:
-        super().__init__(SCRIPT, None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
-
-    def error(self, message: str) -> "NoReturn":
-        say(f"error: {message} (see --help)")
-        sys.exit(2)
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
+        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
+    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
+    say(f"error: {cause}{hint}")
+    return 1
 
 
 def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
+    """An argparse type: a number from low to high."""
     def convert(text: str) -> Any:
         with suppress(ValueError, ArithmeticError):
             if low <= kind(text) <= high:
                 return kind(text)
         noun = "a whole number" if kind is int else "a number"
         raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
+
     return convert
 
 
 # ---- The command ----
 
 
-def parse_args(argv: List[str]) -> argparse.Namespace:
-    parser = Parser()
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("input1", metavar="INPUT1", help="a file, folder, glob or Hadoop URI")
     parser.add_argument("input2", metavar="INPUT2", help="the other text")
     parser.add_argument("stopwords", metavar="STOPWORDS", help="words to leave out")
@@ -394,18 +301,26 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
                         help="how many words to write (default: 20)")
     parser.add_argument("--min-length", type=between(int, 0, 10**9), default=1,
                         help="leave out words of fewer characters (default: 1)")
-    return parser.parse_args(argv)
+    return parser.parse_args()
 
 
-def main(sc: SparkContext, args: argparse.Namespace) -> None:
-    outputs = [os.path.join(args.output, name) for name in ("_SUCCESS", "part-r-00000")]
-    first, second, stop = (read_blocks(sc, path, outputs).map(utf8_text)
-                           for path in (args.input1, args.input2, args.stopwords))
-    with output_file(sc, outputs[0]), output_file(sc, outputs[1]) as file:
-        for score, word in common_words(first, second, stop, args.top, args.min_length):
-            file.write(f"{score}\t{word}\n")
+def main() -> None:
+    args = parse_args()
+    sc = spark_context(spark_conf())
+    part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
+    first, second, stop_lines = (read_lines(sc, path, [part, success])
+                                 for path in (args.input1, args.input2, args.stopwords))
+    check_outputs(sc, [part, success])
+
+    stop = {word.decode() for word in words(" ".join(stop_lines.collect()).encode())}
+    if re.search("[\0\ufffd]", " ".join(stop)):
+        raise BadInput(f"{args.stopwords}: {NOT_TEXT}")
+    counts = side_by_side(word_counts(first, args.input1), word_counts(second, args.input2))
+    best = top_words(counts.cache(), stop, args.top, args.min_length)
+    for word, (in_first, _) in doubtful(counts, best[-1][1] if len(best) == args.top else 1):
+        raise BadInput(f"{args.input1 if in_first else args.input2}: {NOT_TEXT}: {word[:80]!r}")
+    write_files(sc, {part: (f"{score}\t{word}\n" for word, score in best), success: []})
 
 
 if __name__ == "__main__":
-    arguments = parse_args(sys.argv[1:])
-    run(lambda: main(batch_context(), arguments))
+    sys.exit(run(main))

@@ -7,44 +7,40 @@
     spark-submit ngram_tasks.py rf        data/text/harbour.txt out/rf 2 0.05
 
 `count` counts each sequence of N initials; `rf` divides that by the count of all sequences with
-the same first initial, and keeps shares of at least THETA. A text is first boiled down to one
-byte a word. Each partition counts its own n-grams and reports its first and last initials,
-from which come the n-grams that cross from one partition to the next.
+the same first initial, and keeps shares of at least THETA. The text comes in blocks of whole
+words. Each block's n-grams are counted where it lies, and its first and last initials go to the
+driver, which finds the few n-grams that cross from one block to the next.
 """
 
 import argparse
-import bz2
-import gzip
-import io
+import glob
 import logging
 import os
 import re
+import shutil
 import signal
 import string
 import sys
 import tempfile
-import zlib
 from codecs import BOM_UTF8
-from collections import Counter
-from contextlib import closing, contextmanager, suppress
+from collections import Counter, defaultdict
+from contextlib import ExitStack, contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
-from glob import iglob
-from itertools import chain, compress, filterfalse, islice
-from operator import add, itemgetter
+from itertools import compress, islice
+from mmap import ACCESS_READ, mmap
+from operator import add
 from pathlib import Path
-from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, NoReturn, Optional, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Set, Tuple
 
-from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext, StorageLevel
 
 MAX_N = 100
-MAX_DENSE_N = 3
-MAX_HELD = 500_000  # entries that one process holds before it hands them on to Spark
-RECORD_END = re.compile(rb"[ \t\n\r\f]")  # a block may end after any word
-TOO_LONG = "a word is longer than 128 MiB"
+BLOCK_BYTES = 2**16
+NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
+            "iconv -f cp1252 (or utf-16) -t utf-8")
 
-# Tables for bytes.translate. A space becomes 0, a letter stays, and anything else becomes "?".
+# Tables for bytes.translate.
 SPACES = b" \t\n\r\f"
 LETTERS = bytes(0 if b in SPACES else b if bytes([b]).isalpha() else ord("?") for b in range(256))
 SPACE_MASK = bytes(0xFF if b in SPACES else 0 for b in range(256))
@@ -52,119 +48,144 @@ INITIALS = b"?" + string.ascii_letters.encode()
 DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
 UTF8_TAILS = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
 
-Block = Tuple[str, bool, bytes]  # a file's name, whether this is its start, some whole records
-Run = Tuple[str, bytes]  # a file's name and the initials of consecutive words in it
-NO_RUN = ("", b"")
+Piece = Tuple[str, int, int]  # a file's name, and the start and length of a part of it, in bytes
+Block = Tuple[Piece, int, bytes]  # a piece, a block's number in it, and that block's whole words
+Edges = Tuple[Piece, int, bytes, bytes]  # the same, with only its first and its last initials
 
 
 def words(text: bytes) -> List[bytes]:
-    """bytes.split() is the fast way, but it also splits at a vertical tab."""
+    r"""Split as Java's StringTokenizer does. bytes.split() is faster, but also splits at \v.
+
+    >>> words(b"his coffee,\tas")
+    [b'his', b'coffee,', b'as']
+    """
     return re.findall(rb"[^ \t\n\r\f]+", text) if b"\v" in text else text.split()
 
 
-def word_lengths(text: bytes) -> Iterable[int]:
-    return map(len, words(text.translate(None, UTF8_TAILS)))
-
-
 def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
-    """In-mapper combining: count a partition in C, and start afresh when the table is large."""
+    """Count within a partition, so that little is left to shuffle. A full table is handed on.
+
+    >>> list(tally(["aab", "a"]))
+    [('a', 3), ('b', 1)]
+    """
     counts: "Counter[Any]" = Counter()
     for batch in batches:
         counts.update(batch)
-        if len(counts) > MAX_HELD:
+        if len(counts) > 500_000:
             yield from counts.items()
             counts = Counter()
     yield from counts.items()
 
 
+def joined(lines: Iterable[str]) -> Iterator[str]:
+    """Lines by the thousand, as one long text is split much faster than many short ones.
+
+    >>> list(joined(["to be", "or not"]))
+    ['to be or not']
+    """
+    rest = iter(lines)
+    return (" ".join([first, *islice(rest, 999)]) for first in rest)
+
+
+def word_lengths(text: bytes) -> List[int]:
+    r"""A faster [len(word.decode()) for word in words(text)].
+
+    >>> word_lengths("a caf\xe9".encode())
+    [1, 4]
+    """
+    return list(map(len, words(text.translate(None, UTF8_TAILS))))
+
+
 def initials(text: bytes) -> bytes:
-    """One byte a word: its initial, or "?" if that is not a letter.
+    """A faster b"".join(word[:1] if word[:1].isalpha() else b"?" for word in words(text)).
 
     An initial is a byte that follows a space. Read as huge integers, the text ANDed with its own
     spaces, moved one byte along, keeps just those, and Python never loops over the words.
+
+    >>> initials(b"The quick 'brown' fox")
+    b'Tq?f'
     """
     letters = int.from_bytes(text.translate(LETTERS), "little")
     after_space = int.from_bytes((b" " + text).translate(SPACE_MASK), "little")
     return (letters & after_space).to_bytes(len(text), "little").translate(None, b"\0")
 
 
-def ngrams(run: bytes, n: int) -> List[bytes]:
-    return [run[i:i + n] for i in range(len(run) - n + 1)]
+def ngrams(letters: bytes, n: int) -> List[bytes]:
+    """
+    >>> ngrams(b"Tqbf", 3)
+    [b'Tqb', b'qbf']
+    """
+    return [letters[i:i + n] for i in range(len(letters) - n + 1)]
 
 
 def ngram_tally(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
-    """Count every n consecutive initials of each run."""
-    if n > MAX_DENSE_N:
-        return tally(ngrams(run, n) for run in runs)
-    # A short n-gram is a number in base 64, and a list counts those faster than a hash table.
-    # With an initial in every 32 bits of a huge integer, one product adds to each the n - 1 before
-    # it, shifted into place, and so works out all the numbers at once.
+    """A faster tally(ngrams(letters, n) for letters in runs).
+
+    Up to n = 3, an n-gram is a number in base 64, and a list counts those faster than a hash
+    table. With an initial in every 32 bits of a huge integer, one product adds to each the n - 1
+    before it, shifted into place, and so works out all the numbers at once.
+
+    >>> list(ngram_tally([b"abab", b"c"], 2))
+    [(b'ab', 2), (b'ba', 1)]
+    """
+    if n > 3:
+        return tally(ngrams(letters, n) for letters in runs)
     table, shifts = [0] * 64**n, sum(1 << (32 + 6) * i for i in range(n))
-    for run in runs:
-        digits = int.from_bytes(run.translate(DIGITS).decode().encode("utf-32-le"), "little")
-        numbers = (digits * shifts).to_bytes(4 * (len(run) + n), "little")
-        for number in memoryview(numbers).cast("I")[n - 1:len(run)]:
+    for letters in runs:
+        digits = int.from_bytes(letters.translate(DIGITS).decode().encode("utf-32-le"), "little")
+        numbers = (digits * shifts).to_bytes(4 * (len(letters) + n), "little")
+        for number in memoryview(numbers).cast("I")[n - 1:len(letters)]:
             table[number] += 1
     return ((bytes(INITIALS[number >> 6 * i & 63] for i in reversed(range(n))), table[number])
             for number in compress(range(len(table)), table))
 
 
-def continued(before: Run, run: Run, n: int) -> Run:
-    """A run with the n - 1 initials before it in front, unless those are another file's."""
-    (file_before, earlier), (file, letters) = before, run
-    return file, (earlier[1 - n:] if file == file_before and n > 1 else b"") + letters
+def crossing_ngrams(edges: Iterable[Edges], n: int) -> Iterator[List[bytes]]:
+    """For each block, the n-grams that start in an earlier block of its file and end in this one.
+
+    >>> piece = ("fox.txt", 0, 99)
+    >>> list(crossing_ngrams([(piece, 0, b"Tq", b"bf"), (piece, 1, b"jo", b"ld")], 3))
+    [[], [b'bfj', b'fjo']]
+    """
+    before: Dict[str, bytes] = defaultdict(bytes)  # the last n - 1 initials of each file so far
+    for (file, _, _), _, first, last in sorted(edges):
+        yield ngrams(before[file] + first, n)
+        before[file] = last_letters(before[file] + last, n - 1)
+
+
+def last_letters(letters: bytes, count: int) -> bytes:
+    return letters[-count:] if count else b""
 
 
 def summed(counts: "RDD[Tuple[Any, int]]") -> "RDD[Tuple[Any, int]]":
-    reducers = min(counts.getNumPartitions(), counts.context.defaultParallelism)
-    return counts.reduceByKey(add, reducers)
-
-
-def partition_tally(runs: Iterable[Run], n: int) -> Iterator[Tuple[Optional[bytes], Any]]:
-    """The counts of a partition's own n-grams; then, under None, its first and last initials."""
-    head = tail = NO_RUN
-
-    def overlapping() -> Iterator[bytes]:
-        nonlocal head, tail
-        for run in filter(itemgetter(1), runs):
-            file, letters = tail = continued(tail, run, n)
-            if head == NO_RUN or (head[0] == file and len(head[1]) < n - 1):
-                head = file, letters[:n - 1]
-            yield letters
-
-    yield from ngram_tally(overlapping(), n)
-    yield None, (head, (tail[0], tail[1][-n:]))
+    return counts.reduceByKey(add, counts.context.defaultParallelism)
 
 
 def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
-    runs = blocks.map(lambda block: (block[0], initials(utf8_text(block))))
-    tallies = runs.mapPartitions(partial(partition_tally, n=n)).persist(StorageLevel.DISK_ONLY)
-    seams, before = [], NO_RUN  # a seam: the initials on both sides of a partition's start
-    for head, tail in tallies.filter(lambda item: item[0] is None).values().collect():
-        seams.append(continued(before, head, n)[1])
-        before = before if tail == NO_RUN else continued(before, tail, n)
+    sc = blocks.context
+    edges: "Accumulator[Any]" = sc.accumulator(set(), Notes())
 
-    def completed(index: int, part: Iterable[Any]) -> Iterator[Tuple[bytes, int]]:
-        counts = chain(part, tally([ngrams(seams[index], n)]))
-        return ((ngram, count) for ngram, count in counts if ngram and b"?" not in ngram)
+    def initials_of(block: Block) -> bytes:
+        piece, number, text = block
+        letters = initials(text)
+        edges.add({(piece, number, letters[:n - 1], last_letters(letters, n - 1))})
+        return letters
 
-    return summed(tallies.mapPartitionsWithIndex(completed))
+    inside = blocks.map(initials_of).mapPartitions(lambda runs: ngram_tally(runs, n))
+    inside.persist(StorageLevel.DISK_ONLY).count()  # an action, which fills the accumulator
+    crossing = sc.parallelize(list(tally(crossing_ngrams(edges.value, n))), 1)
+    return summed(inside.union(crossing).filter(lambda pair: b"?" not in pair[0]))
 
 
 def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Decimal) -> "RDD[Tuple[bytes, str]]":
     """Each n-gram's share among those with its first initial, if that is at least theta."""
-    def add_up(part: Iterable[Tuple[bytes, int]]) -> Iterator["Counter[int]"]:
-        totals: "Counter[int]" = Counter()
-        for ngram, count in part:
-            totals[ngram[0]] += count
-        yield totals
+    by_initial = counts.map(lambda pair: (pair[0][:1], pair[1]))
+    totals = by_initial.reduceByKeyLocally(add)
 
-    totals = counts.mapPartitions(add_up).reduce(add)
-
-    def share(item: Tuple[bytes, int]) -> Iterator[Tuple[bytes, str]]:
-        ngram, count = item
-        if theta <= Fraction(count, totals[ngram[0]]):
-            yield ngram, f"{count / totals[ngram[0]]:.8f}".rstrip("0").rstrip(".")
+    def share(pair: Tuple[bytes, int]) -> Iterator[Tuple[bytes, str]]:
+        ngram, count = pair
+        if theta <= Fraction(count, totals[ngram[:1]]):
+            yield ngram, f"{count / totals[ngram[:1]]:.8f}".rstrip("0").rstrip(".")
 
     return counts.flatMap(share)
 
@@ -176,350 +197,290 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Decimal) -> Iter
     if job == "lengths":
         counts = summed(blocks.map(utf8_text).map(word_lengths).mapPartitions(tally))
         return (f"{length} {count}\n" for length, count in in_order(counts))
-    counts = ngram_counts(blocks, n)
+    counts = ngram_counts(blocks, n)  # an initial that is not UTF-8 is no letter in any encoding
     rows = in_order(frequencies(counts, theta) if job == "rf" else counts)
     return (f"{' '.join(ngram.decode())} {value}\n" for ngram, value in rows)
 
 
-# ---- Plumbing: the same, to the letter, in each script that needs it ----
-# read_blocks is textFile without its silent mistakes, output_file is an all-or-nothing write, and
-# run turns any failure into one line. The job above needs to know no more than that.
+# ---- Reading text in blocks ----
 
-SCRIPT = os.path.basename(__file__)
-BLOCK_BYTES, SPAN_BYTES, PARTITION_BYTES = 2**16, 2**22, 2**27  # each holds many of the one before
-MAX_RECORD_BYTES = 2**27
-HIDDEN = re.compile(r"(^|/)[._][^/]*$")
-ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")  # zip to zstd
-NOT_UTF8 = "not UTF-8 text; convert it with iconv -f cp1252 (or utf-16) -t utf-8"
+
+def cut(text: Any, start: int, stop: int) -> Iterator[bytes]:
+    """text[start:stop] in blocks. A word belongs to the block in which it starts.
+
+    >>> list(cut(b"one two three", 0, 5)), list(cut(b"one two three", 5, 13))
+    ([b'one two'], [b' three'])
+    """
+    def word_end(place: int) -> int:
+        space = re.compile(rb"[ \t\n\r\f]").search(text, place)
+        return space.start() if space else len(text)
+
+    start = word_end(start) if start else 0
+    while start < stop:
+        end = word_end(min(start + BLOCK_BYTES, stop))
+        yield text[start:end]
+        start = end
+
+
+def numbered(piece: Piece, texts: Iterable[bytes]) -> Iterator[Block]:
+    for number, text in enumerate(texts):
+        if b"\0" in text:  # UTF-16, or an archive
+            raise BadInput(f"{piece[0]}: {NOT_TEXT}")
+        yield piece, number, text
+
+
+def blocks_of_lines(piece: Piece, lines: Iterator[str]) -> Iterator[Block]:
+    """textFile has turned each bad byte into U+FFFD, so that becomes a bad byte again."""
+    texts = (text.encode().replace("\ufffd".encode(), b"\xff") for text in joined(lines))
+    return numbered(piece, (block for text in texts for block in cut(text, 0, len(text))))
+
+
+def blocks_on_disk(piece: Piece) -> Iterator[Block]:
+    """A faster blocks_of_lines for a plain local file: the lines never pass through Java."""
+    file, start, length = piece
+    with open(file, "rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as text:
+        for _, number, block in numbered(piece, cut(text, start, start + length)):
+            has_mark = start == number == 0 and block.startswith(BOM_UTF8)
+            yield piece, number, block[len(BOM_UTF8):] if has_mark else block
+
+
+def read_blocks(lines: "RDD[str]") -> "RDD[Block]":
+    pieces, sc = pieces_of(lines), lines.context
+    if any(re.search(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$", file) for file, _, _ in pieces):
+        return map_pieces(lines, blocks_of_lines)
+    filled = [(file, start, length) for file, start, length in pieces if length]
+    tasks = min(len(pieces), 2 * sc.defaultParallelism)
+    return sc.parallelize(filled, tasks).flatMap(blocks_on_disk)
+
+
+def utf8_text(block: Block) -> bytes:
+    (file, _, _), _, text = block
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        near = text[max(error.start - 20, 0):error.end + 20].decode(errors="replace")
+        raise BadInput(f"{file}: {NOT_TEXT}: {near!r}") from error
+    return text
+
+
+# ---- Spark and files ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def bad_record(file: str, cause: str, record: bytes) -> BadInput:
-    name = file.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
-    return BadInput(f"{name}: {cause}: {record[:80].decode('utf-8', 'replace')!r}")
+class Notes(AccumulatorParam):
+    """An accumulator of sets. Unlike a sum, it stays right if Spark runs a task twice."""
+
+    def zero(self, value: Set[Any]) -> Set[Any]:
+        return set()
+
+    def addInPlace(self, notes: Set[Any], more: Set[Any]) -> Set[Any]:
+        notes.update(more)
+        return notes
+
+
+def show(text: str, stream: int = 1) -> None:
+    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
+    with suppress(OSError):  # the terminal may be gone
+        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
 
 
 def say(message: str) -> None:
-    with suppress(OSError):  # the terminal may be gone
-        os.write(2, f"{SCRIPT}: {message}\n".encode("utf-8", "surrogateescape"))
-
-
-def utf8_text(block: Block) -> bytes:
-    file, _, data = block
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError as error:
-        raise bad_record(file, NOT_UTF8, data[max(error.start - 20, 0):]) from error
-    return data
-
-
-@contextmanager
-def blaming(path: str) -> Iterator[None]:
-    """Report a failure of Python's or Hadoop's file handling as a fault of this path."""
-    try:
-        yield
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        name = getattr(error, "filename", None)  # a folder's fault may lie with one of its files
-        raise BadInput(f"{name if str(name).startswith(path) else path}: {cause}") from error
-    except Exception as error:
-        java = getattr(error, "java_exception", None)
-        if java is None or java.toString().startswith("org.apache.spark."):  # a job's own failure
-            raise
-        raise BadInput(f"{path}: {java.toString().splitlines()[0]}") from error
-
-
-def locate(sc: Any, path: str) -> Tuple[Any, str]:
-    """The Hadoop file system of a path (None for the local disk), and the path's name there."""
-    conf = sc._jsc.hadoopConfiguration()
-    if (path if re.match(r"\w+:/", path) else conf.get("fs.defaultFS")).startswith("file:"):
-        return None, re.sub("^file:/+", "/", path)
-    where = sc._jvm.org.apache.hadoop.fs.Path(path)
-    fs = where.getFileSystem(conf)
-    return fs, fs.makeQualified(where).toString()
-
-
-def opener(file: str) -> Any:
-    return {".gz": gzip.open, ".bz2": bz2.open}.get(Path(file).suffix.lower(), open)
-
-
-def local_tree(paths: Iterable[str]) -> Iterator[Tuple[str, Optional[int]]]:
-    """Each path and all that is visible below it, with its size (None for a folder)."""
-    for path in map(Path, paths):
-        if path.is_fifo():
-            raise BadInput(f"{path}: Spark cannot read a pipe; save it as a file")
-        yield str(path.absolute()), None if path.is_dir() else path.stat().st_size
-        if path.is_dir():
-            yield from local_tree(str(p) for p in path.iterdir() if not HIDDEN.search(p.name))
-
-
-def is_visible(status: Any) -> bool:
-    return not HIDDEN.search(status.getPath().getName())
-
-
-def hadoop_tree(fs: Any, statuses: Any) -> Iterator[Tuple[str, Optional[int]]]:
-    for status in statuses:
-        yield status.getPath().toString(), None if status.isDirectory() else status.getLen()
-        if status.isDirectory():
-            yield from hadoop_tree(fs, filter(is_visible, fs.listStatus(status.getPath())))
-
-
-def input_files(sc: Any, path: str, outputs: Iterable[str]) -> Dict[str, int]:
-    """The size of each file that a path stands for, in order of name."""
-    with blaming(path):
-        fs, name = locate(sc, path)
-        if fs is None:
-            matches = filterfalse(HIDDEN.search, iglob(name.replace("[^", "[!")))
-            tree = dict(local_tree([name] if os.path.exists(name) else matches))
-        else:
-            where = sc._jvm.org.apache.hadoop.fs.Path(name)
-            tree = dict(hadoop_tree(fs, [fs.getFileStatus(where)] if fs.exists(where)
-                                    else filter(is_visible, fs.globStatus(where) or [])))
-    if "**" in path and not any("**" in entry for entry in tree):
-        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
-    files = {n: size for n, size in tree.items() if size is not None}
-    if not files:
-        raise BadInput(f"{path}: {'holds no file to read' if tree else 'no such file or folder'}")
-    for file, size in files.items():
-        if HIDDEN.search(file) or ":" in os.path.basename(file):
-            raise BadInput(f"{file}: Hadoop cannot open a name with a ':' or a leading '.' or '_'")
-        if size == 0 and opener(file) is not open:
-            raise BadInput(f"{file}: the compressed file is cut off")
-    taken = {Path(os.path.realpath(entry)) for entry in tree}
-    for output in outputs:
-        with blaming(output):
-            target = Path(os.path.realpath(locate(sc, output)[1]))
-        if taken.intersection([target, *target.parents]):
-            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
-    return {file: files[file] for file in sorted(files, key=os.fsencode)}
-
-
-def rest_of_record(file: str, stream: Any) -> bytes:
-    rest = bytearray()
-    for ahead in iter(lambda: stream.peek(1), b""):
-        end = RECORD_END.search(ahead)
-        rest += stream.read(end.end() if end else len(ahead))
-        if len(rest) > MAX_RECORD_BYTES:
-            raise bad_record(file, TOO_LONG, bytes(rest[:80]))
-        if end:
-            break
-    return bytes(rest)
-
-
-def cut_blocks(file: str, stream: Any, first: bool, stop: int) -> Iterator[Block]:
-    """Blocks of whole records, up to the record that runs past the offset `stop`."""
-    while stream.tell() <= stop and stream.peek(1):
-        data = stream.read(min(BLOCK_BYTES, stop - stream.tell())) + rest_of_record(file, stream)
-        if first and ARCHIVE.match(data):
-            raise BadInput(f"{file}: is an archive or a workbook; only .gz and .bz2 are unpacked")
-        if first and (b"\0" in data[:4] or data.count(b"\0", 0, 200) > 2):
-            raise bad_record(file, NOT_UTF8, data[:20])
-        yield file, first, data[3:] if first and data.startswith(BOM_UTF8) else data
-        first = False
-
-
-def local_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
-    """Executors read byte ranges themselves: far faster than taking lines from the JVM."""
-    def read(span: Tuple[str, int, int]) -> Iterator[Block]:
-        file, start, stop = span
-        with blaming(file), opener(file)(file, "rb") as stream:
-            if start:
-                stream.seek(start)
-                rest_of_record(file, stream)  # the range before this one reads it
-            yield from cut_blocks(file, stream, start == 0, stop)
-
-    spans = []
-    for file, size in files.items():
-        step = SPAN_BYTES if opener(file) is open else sys.maxsize
-        spans += [(file, start, start + step) for start in range(0, size, step)]
-    waves = sum(files.values()) // (PARTITION_BYTES * sc.defaultParallelism) + 1
-    n = min(waves * sc.defaultParallelism, len(spans)) or 1
-    shares = [spans[len(spans) * i // n:len(spans) * (i + 1) // n] for i in range(n)]
-    return sc.parallelize(shares, n).flatMap(iter).flatMap(read)
-
-
-def is_utf8(sc: Any, file: str) -> bool:
-    """Stream a Hadoop file through the JVM's strict decoder, which also finds a cut archive."""
-    java, apache, fs = sc._jvm.java, sc._jvm.org.apache, locate(sc, file)[0]
-    codecs = apache.hadoop.io.compress.CompressionCodecFactory(sc._jsc.hadoopConfiguration())
-    where = apache.hadoop.fs.Path(file)
-    with blaming(file), closing(fs.open(where)) as stream:
-        if opener(file) is bz2.open:  # Hadoop's own codec misses a cut between blocks
-            bzip2 = apache.commons.compress.compressors.bzip2.BZip2CompressorInputStream
-            stream = bzip2(java.io.BufferedInputStream(stream), True)
-        elif codecs.getCodec(where):
-            stream = codecs.getCodec(where).createInputStream(stream)
-        strict = java.nio.charset.Charset.forName("UTF-8").newDecoder()
-        text = java.io.InputStreamReader(stream, strict)
-        try:
-            text.skip(sys.maxsize)
-        except Exception as error:
-            if "MalformedInputException" not in str(error):
-                raise
-            return False
-    return True
-
-
-def hadoop_blocks(sc: SparkContext, files: Dict[str, int]) -> "RDD[Block]":
-    """textFile hides bad bytes as U+FFFD; in a file that has any, turn those back to bad bytes."""
-    rdds, owners = [], []
-    for file in files:
-        valid = is_utf8(sc, file)
-        literal = re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}")
-        rdds.append(sc.textFile(literal, 1, use_unicode=False))
-        owners += [(file, valid, i == 0) for i in range(rdds[-1].getNumPartitions())]
-
-    def read(index: int, lines: Iterable[Any]) -> Iterator[Block]:
-        file, valid, first = owners[index]
-        for batch in iter(lambda: list(islice(lines, 1000)), []):
-            data = b"\n".join([*batch, b""])
-            data = data if valid else data.replace("\ufffd".encode(), b"\xff")
-            yield from cut_blocks(file, io.BufferedReader(io.BytesIO(data)), first, len(data))
-            first = False
-
-    return sc.union(rdds).mapPartitionsWithIndex(read) if owners else sc.parallelize([], 1)
-
-
-def read_blocks(sc: SparkContext, path: str, outputs: Iterable[str]) -> "RDD[Block]":
-    """An input's bytes, in order, as blocks of whole records."""
-    files = input_files(sc, path, outputs)
-    return hadoop_blocks(sc, files) if locate(sc, path)[0] else local_blocks(sc, files)
-
-
-def local_draft(name: str) -> Iterator[IO[str]]:
-    target = Path(os.path.realpath(name))
-    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-        raise BadInput(f"{name}: exists, and is not a file that can be written")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-
-
-def hadoop_draft(sc: Any, fs: Any, name: str) -> Iterator[IO[str]]:
-    hadoop_path = sc._jvm.org.apache.hadoop.fs.Path
-    target = hadoop_path(name)
-    draft = hadoop_path(target.getParent(), f".draft-{os.urandom(8).hex()}")
-    if fs.isDirectory(target):
-        raise BadInput(f"{name}: exists, and is not a file that can be written")
-    fs.create(draft).close()
-    try:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as file:
-            yield file
-            file.flush()
-            fs.copyFromLocalFile(hadoop_path("file:" + file.name), draft)
-        moved = fs.rename(draft, target)  # HDFS will not rename over a file
-        if not (moved or (fs.delete(target, False) and fs.rename(draft, target))):
-            raise BadInput(f"{name}: cannot be replaced")
-    finally:
-        fs.delete(draft, False)
-
-
-@contextmanager
-def output_file(sc: SparkContext, path: str) -> Iterator[IO[str]]:
-    """A draft, opened before the work, that replaces the path only if the work succeeds."""
-    with blaming(path):
-        fs, name = locate(sc, path)
-        yield from hadoop_draft(sc, fs, name) if fs else local_draft(name)
-
-
-def in_turn(rdd: "RDD[Any]") -> Iterator[Any]:
-    """toLocalIterator, two partitions at a time, without Spark 2.3's silence when a task fails."""
-    partitions = list(range(rdd.getNumPartitions()))
-    if min(len(partitions), rdd.context.defaultParallelism) > 2:
-        rdd.persist(StorageLevel.DISK_ONLY).count()  # do the work on every core first
-    for start in partitions[::2]:
-        yield from rdd.context.runJob(rdd, iter, partitions[start:start + 2])
-
-
-def in_order(rows: "RDD[Any]") -> Iterable[Any]:
-    """The rows, sorted: a few on the driver, many by Spark and then fetched piece by piece."""
-    share = MAX_HELD // rows.getNumPartitions()
-    heads = rows.mapPartitions(lambda part: [list(islice(part, share + 1))]).collect()
-    if all(len(head) <= share for head in heads):
-        return sorted(chain.from_iterable(heads))
-    pieces = rows.persist(StorageLevel.DISK_ONLY).count() // MAX_HELD + 1
-    return in_turn(rows.sortBy(lambda row: row, numPartitions=pieces))
+    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
 
 
 def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: quiet, no UI, loopback when local."""
+    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
     if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()
-    jvm: Any = SparkContext._jvm
-    if "??" in " ".join(sys.argv) and jvm.System.getProperty("sun.jnu.encoding") != "UTF-8":
-        raise BadInput("this locale turns an argument's accents into '??'; set LC_ALL=C.UTF-8")
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # an empty .gz file is a cut one
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    conf.setIfMissing("spark.log.level", "OFF")
-    log4j = jvm.org.apache.log4j
-    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(conf.get("spark.log.level")))
     return conf
 
 
-def batch_context() -> SparkContext:
-    conf = spark_conf()
-    jvm: Any = SparkContext._jvm
-    conf.setIfMissing("spark.ui.showConsoleProgress", str(jvm.System.console() is not None))
-    sc = SparkContext(conf=conf)
-    for number in signal.SIGINT, signal.SIGTERM:  # unwind, so that drafts are removed
-        signal.signal(number, signal.default_int_handler)
+def spark_context(conf: SparkConf) -> SparkContext:
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
     return sc
 
 
-def run(job: Callable[[], None]) -> None:
-    """Run a job, and turn a failure, on the driver or on an executor, into one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
+def locate(sc: Any, path: str) -> Tuple[Any, Any, str]:
+    """A path's file system, its Hadoop path, and its real name: a URI, or local from the root."""
+    where = sc._jvm.org.apache.hadoop.fs.Path("./" + path if re.match("[^/]*:[^/]", path) else path)
+    fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
+    uri = fs.makeQualified(where).toString()
+    return fs, where, os.path.realpath(uri[len("file:"):]) if uri.startswith("file:") else uri
+
+
+def literal(name: str) -> str:
+    """To Hadoop, brackets in a name are a pattern, and a comma starts the next name."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name).replace(",", r"{\,}")
+
+
+def local_names(sc: Any, path: str) -> Iterator[str]:
+    """What a path holds on the local disk. Hadoop would pass over some of it without a word."""
+    path = re.sub("^file:/+", "/", path)
+    pattern = glob.escape(path) if os.path.exists(path) else path.replace("[^", "[!")
+    for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
+        if not (os.path.isfile(name) or os.path.isdir(name)):
+            raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
+        if not sc._jvm.java.io.File(os.fsencode(name).decode(errors="replace")).exists():
+            raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
+        yield os.path.realpath(name)
+
+
+def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
+    """sc.textFile for a file, folder, glob or URI, none of which an output may touch."""
+    fs, where, real = locate(sc, path)
+    if "**" in path:
+        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
+    pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
+    found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
+    names = [status.getPath().toString() for status in found]
+    names = [name for name in names if not os.path.basename(name).startswith((".", "_"))]
+    inputs = {real, *(re.sub("^file:", "", name) for name in names), *local_names(sc, path)}
+    for output in outputs:
+        if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
+            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+
+    settings = sc._jsc.hadoopConfiguration()
+    settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
+    settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
+    lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
+    if not names or not lines.getNumPartitions():
+        raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
+    return lines
+
+
+def pieces_of(lines: Any) -> List[Piece]:
+    """The part of a file that each partition of a textFile holds."""
+    splits = (partition.inputSplit().toString() for partition in lines._jrdd.partitions())
+    found = re.findall(r"(?m)^(?:file:)?(.+):(\d+)\+(\d+)$", "\n".join(splits))
+    return [(file, int(start), int(length)) for file, start, length in found]
+
+
+def map_pieces(lines: Any, read: Callable[[Piece, Iterator[str]], Iterable[Any]]) -> "RDD[Any]":
+    """mapPartitions over a textFile, for a function that must know which piece it reads."""
+    def read_whole(named: Tuple[str, str]) -> Iterable[Any]:
+        file, text = re.sub("^file:", "", named[0]), named[1].lstrip("\ufeff")
+        return read((file, 0, len(text)), iter(re.split("\r\n|\r|\n", text)))
+
+    pieces, sc = pieces_of(lines), lines.context
+    if len(pieces) > 100 and all(length < 2**20 for _, _, length in pieces):
+        # A task for each of many small files is slow, and wholeTextFiles packs them together.
+        return sc.wholeTextFiles(lines.name(), sc.defaultParallelism).flatMap(read_whole)
+    return lines.mapPartitionsWithIndex(lambda index, part: read(pieces[index], part))
+
+
+def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
+    if len(few) < share:
+        return sorted(few)
+    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
+    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
+    parts = range(ordered.getNumPartitions())
+    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
+
+
+def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
+    """Find what cannot be written before the work is done, and make missing folders."""
+    for output in outputs:
+        fs, where, real = locate(sc, output)
+        irregular = os.path.exists(real) and not (os.path.isfile(real) and os.access(real, os.W_OK))
+        if irregular or fs.isDirectory(where) or output.endswith("/") or "??" in output:
+            raise BadInput(f"{output}: not a regular file that can be written")
+        made = fs.mkdirs(fs.makeQualified(where).getParent())
+        if not made or (real.startswith("/") and not os.access(os.path.dirname(real), os.W_OK)):
+            raise BadInput(f"{output}: its folder cannot be written")
+
+
+@contextmanager
+def draft_of(sc: SparkContext, output: str, lines: Iterable[str]) -> Iterator[Path]:
+    """Write a hidden draft. It replaces the output if the `with` block ends well."""
+    fs, where, real = locate(sc, output)
+    beside = os.path.dirname(real) if real.startswith("/") else None
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(lines)
+        if beside:
+            yield draft
+            with suppress(FileNotFoundError):
+                shutil.copymode(real, draft)
+            draft.replace(real)
+        else:
+            upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
+            fs.createNewFile(upload)
+            fs.deleteOnExit(upload)
+            fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
+            yield draft
+            fs.delete(where, False)  # HDFS does not rename over a file
+            if not fs.rename(upload, where):
+                raise BadInput(f"{output}: cannot be replaced")
+
+
+def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
+    """Finish every draft before replacing any, and show the head of the first file."""
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(draft_of(sc, *file)) for file in files.items()]
+        with drafts[0].open(encoding="utf-8") as first:
+            head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
+    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
+
+
+def run(job: Callable[[], None]) -> int:
+    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
+    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
-        return job()
+        job()
+        return 0
     except KeyboardInterrupt:
-        sys.exit(130)
-    except BadInput as error:
+        return 130
+    except (BadInput, OSError) as error:
         cause = str(error)
     except Exception as error:
         if not type(error).__module__.startswith(("py4j", "pyspark")):
             raise
         ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
-        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
-    say(f"error: {cause}")
-    sys.exit(1)
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self) -> None:
-        super().__init__(SCRIPT, None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
-
-    def error(self, message: str) -> "NoReturn":
-        say(f"error: {message} (see --help)")
-        sys.exit(2)
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
+        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
+    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
+    say(f"error: {cause}{hint}")
+    return 1
 
 
 def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
+    """An argparse type: a number from low to high."""
     def convert(text: str) -> Any:
         with suppress(ValueError, ArithmeticError):
             if low <= kind(text) <= high:
                 return kind(text)
         noun = "a whole number" if kind is int else "a number"
         raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
+
     return convert
 
 
 # ---- The command ----
 
 
-def parse_args(argv: List[str]) -> argparse.Namespace:
+def parse_args() -> argparse.Namespace:
     takes = {"wordcount": [], "lengths": [], "count": ["N"], "rf": ["N", "THETA"]}
-    parser = Parser()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("job", metavar="JOB", choices=list(takes), help=", ".join(takes))
     parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
     parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
@@ -527,19 +488,20 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
                         help=f"for count and rf: words in a sequence, 1 to {MAX_N}")
     parser.add_argument("theta", metavar="THETA", nargs="?", type=between(Decimal, 0, 1),
                         help="for rf: the least frequency to keep, 0 to 1")
-    args = parser.parse_args(argv)
+    args = parser.parse_args()
     if (args.n is not None) + (args.theta is not None) != len(takes[args.job]):
         parser.error(" ".join([args.job, "takes INPUT OUTPUT_DIR", *takes[args.job]]))
     return args
 
 
-def main(sc: SparkContext, args: argparse.Namespace) -> None:
-    outputs = [os.path.join(args.output, name) for name in ("_SUCCESS", "part-r-00000")]
-    blocks = read_blocks(sc, args.input, outputs)
-    with output_file(sc, outputs[0]), output_file(sc, outputs[1]) as file:
-        file.writelines(result_lines(blocks, args.job, args.n, args.theta))
+def main() -> None:
+    args = parse_args()
+    sc = spark_context(spark_conf())
+    part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
+    blocks = read_blocks(read_lines(sc, args.input, [part, success]))
+    check_outputs(sc, [part, success])
+    write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta), success: []})
 
 
 if __name__ == "__main__":
-    arguments = parse_args(sys.argv[1:])
-    run(lambda: main(batch_context(), arguments))
+    sys.exit(run(main))

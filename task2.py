@@ -14,7 +14,6 @@ import argparse
 import hashlib
 import json
 import logging
-import math
 import os
 import re
 import signal
@@ -24,21 +23,21 @@ import struct
 import sys
 import time
 import warnings
-from contextlib import closing, contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import suppress
 from datetime import datetime
-from functools import partial, reduce
+from functools import reduce
 from operator import or_
 from pathlib import Path
-from queue import Empty, Queue
 from typing import (
+    IO,
     Any,
     Callable,
     Dict,
-    Generator,
     Iterable,
     Iterator,
     List,
-    NoReturn,
+    NamedTuple,
     Optional,
     Set,
     Tuple,
@@ -52,18 +51,36 @@ HASHES = GROUPS * GROUP_SIZE
 BITMAPS, BITS = 128, 32  # for each hash function: 8 KiB in all
 BLOCK_INTERVAL = "200ms"  # how long the receiver may hold a line
 HEADER = "Time,Ground Truth,Estimation\n"
+WANTED = "a business as one JSON object, in UTF-8"
+DAMAGED = re.compile("[\0\ufffd]")  # what Spark makes of bytes that are not UTF-8 text
 
 Sketch = List[int]  # for each hash function, its bitmaps side by side in one integer
-Pipeline = Callable[["DStream[str]", Callable[[Any], None]], None]
+
+
+class Summary(NamedTuple):
+    """What is kept of some lines."""
+
+    sketch: Sketch
+    cities: Set[str]  # for the ground truth only
+    skipped: int
+    first_skipped: str
 
 
 def hashes(key: str, count: int) -> Tuple[int, ...]:
-    """Independent 64-bit hash functions, the same in every run: slices of one long digest."""
+    """Independent 64-bit hash functions, the same in every run: slices of one long digest.
+
+    >>> [value % 100 for value in hashes("Tempe", 3)]
+    [36, 50, 65]
+    """
     digest = hashlib.shake_128(key.encode("utf-8", "surrogatepass")).digest(8 * count)
     return struct.unpack(f"<{count}Q", digest)
 
 
 def trailing_zeros(value: int) -> int:
+    """
+    >>> [trailing_zeros(value) for value in (0b1, 0b1100, 0)]
+    [0, 2, 31]
+    """
     value |= 1 << BITS - 1  # the last bit stands for all longer runs too
     return (value & -value).bit_length() - 1
 
@@ -78,12 +95,20 @@ def sketch_of(keys: Iterable[str]) -> Sketch:
 
 
 def merged(sketches: Iterable[Sketch]) -> Sketch:
-    """The sketch of a union is the OR of its parts' sketches."""
+    """The sketch of a union is the OR of its parts' sketches.
+
+    >>> merged([sketch_of("ab"), sketch_of("bc")]) == sketch_of("abc")
+    True
+    """
     return [reduce(or_, bitmaps) for bitmaps in zip([0] * HASHES, *sketches)]
 
 
 def expected_bits(keys: float) -> float:
-    """How many bits this many distinct keys set, on average, under one hash function."""
+    """How many bits this many distinct keys set, on average, under one hash function.
+
+    >>> round(expected_bits(10)), round(expected_bits(1000))
+    (10, 422)
+    """
     chances = (2.0 ** -min(r + 1, BITS - 1) / BITMAPS for r in range(BITS))
     return BITMAPS * sum(1 - (1 - chance) ** keys for chance in chances)
 
@@ -98,154 +123,241 @@ def keys_for(bits: int) -> float:
 
 
 def estimate(sketch: Sketch) -> int:
+    """
+    >>> estimate(sketch_of(["Tempe", "Mesa", "Tempe"]))
+    2
+    """
     each = [keys_for(bin(bitmaps).count("1")) for bitmaps in sketch]
     means = [statistics.mean(each[i:i + GROUP_SIZE]) for i in range(0, HASHES, GROUP_SIZE)]
     return round(statistics.median(means))
 
 
-def summarise(lines: Iterable[str]) -> Iterator[Tuple[Set[str], Sketch, Tuple[int, int, str]]]:
-    """A partition's exact cities, for the ground truth only; its sketch; and its intake."""
-    cities, skipped, example = [], 0, ""
+def summarise(lines: Iterable[str]) -> Iterator[Summary]:
+    cities, skipped = [], []
     for line in filter(str.strip, lines):
         try:
-            city = city_of(json_object(line))
+            cities.append(business_in(line).get("city"))
         except ValueError:
-            skipped, example = skipped + 1, example or line[:80]
-            continue
-        if city is not None:
-            cities.append(city)
-    yield set(cities), sketch_of(cities), (len(cities), skipped, example)
+            skipped.append(line[:80])
+    named = [city for city in cities if city is not None]
+    yield Summary(sketch_of(named), set(named), len(skipped), "".join(skipped[:1]))
 
 
-def window_row(end: datetime, window: "RDD[Any]") -> str:
+def summaries_of(batch: "RDD[str]") -> "RDD[Summary]":
+    free_cores = max(batch.context.defaultParallelism - 1, 1)  # the receiver holds one
+    return batch.coalesce(free_cores).mapPartitions(summarise)
+
+
+def window_row(end: datetime, window: "RDD[Summary]") -> str:
     parts = window.collect()
-    truth = len({city for cities, _, _ in parts for city in cities})
-    return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(merged(s for _, s, _ in parts))}\n"
+    truth = len({city for part in parts for city in part.cities})
+    return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(merged(part.sketch for part in parts))}\n"
 
 
-def count_windows(
-    args: argparse.Namespace, intake: "Intake", lines: "DStream[str]", emit: Callable[[str], None]
-) -> None:
-    """Each batch is summarised once, as it arrives; a window only merges its batches' summaries."""
-    def summaries_of(batch: "RDD[str]") -> "RDD[Any]":
-        free_cores = max(batch.context.defaultParallelism - 1, 1)  # the receiver holds one
-        return batch.coalesce(free_cores).mapPartitions(summarise)
-
-    def count_lines(batch: "RDD[Any]") -> None:
-        for _, _, counts in batch.collect():
-            intake.add(*counts)
-
-    summaries = lines.transform(summaries_of).cache()
-    summaries.foreachRDD(count_lines)
-    windows: "DStream[Any]" = summaries.window(args.window, args.slide)
-    windows.foreachRDD(lambda end, window: emit(window_row(end, window)))
+# ---- Reading businesses ----
 
 
-# ---- Plumbing: the same, to the letter, in each script that needs it ----
+def business_in(line: str) -> Dict[str, Any]:
+    """A line's business, if its city is a whole string or null. If not, a ValueError.
 
-SCRIPT = os.path.basename(__file__)
+    >>> business_in('{"name": "Ice & Co", "city": "Tempe"}')["city"]
+    'Tempe'
+    """
+    try:
+        business = json.loads(line.lstrip("\ufeff"))
+    except RecursionError as error:
+        raise ValueError("nested too deeply") from error
+    if not isinstance(business, dict):
+        raise ValueError("not an object")
+    city = business.get("city")
+    if city is not None and not isinstance(city, str):
+        raise ValueError("its city is not a string")
+    if city and DAMAGED.search(city) and DAMAGED.search(line):  # so not written as a JSON escape
+        raise ValueError("its city is damaged")
+    return business
+
+
+# ---- Spark and files ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def say(message: str) -> None:
+def show(text: str, stream: int = 1) -> None:
+    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
     with suppress(OSError):  # the terminal may be gone
-        os.write(2, f"{SCRIPT}: {message}\n".encode("utf-8", "surrogateescape"))
+        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
 
 
-def json_object(line: str) -> Dict[str, Any]:
-    try:
-        record = json.loads(line.lstrip("\ufeff"))
-    except RecursionError as error:
-        raise ValueError("nested too deeply") from error
-    if not isinstance(record, dict):
-        raise ValueError("not an object")
-    return record
+def say(message: str) -> None:
+    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
 
 
-def city_of(business: Dict[str, Any]) -> Optional[str]:
-    city = business.get("city")
-    if city is not None and not isinstance(city, str):
-        raise ValueError("its city is not a string")
-    return city
+def spark_conf() -> SparkConf:
+    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # an empty .gz file is a cut one
+    if conf.get("spark.master", "local").startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+    return conf
 
 
-class Intake:
-    """Counts a stream's usable records and skipped lines, and tells the user of them."""
+def spark_context(conf: SparkConf) -> SparkContext:
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
+    return sc
 
-    def __init__(self, wanted: str) -> None:
-        self.wanted, self.usable, self.skipped = wanted, 0, 0
 
-    def add(self, usable: int, skipped: int, example: str) -> None:
+class Output:
+    """A stream's file. An earlier result stays in it until the first usable record arrives."""
+
+    def __init__(self, path: str, header: str = "") -> None:
+        self.path, self.header = Path(re.sub("^file:/+", "/", path)), header
+        self.file: Optional[IO[str]] = None
+        self.skipped = 0
+        if re.search(r"^(?!file:)\w+:/|/$|\?\?", path) or self.path.is_dir():
+            raise BadInput(f"{path}: a stream's output must be a local file")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
+            raise BadInput(f"{path}: cannot be written")
+
+    def note(self, usable: int, skipped: int, example: str) -> None:
         if skipped and not self.skipped:
-            say(f"skipping lines such as {example!r}: each should be {self.wanted}")
-        self.usable += usable
+            say(f"skipping lines such as {example[:80]!r}: each should be {WANTED}")
         self.skipped += skipped
+        if usable and not self.file:
+            self.file = self.path.open("w", encoding="utf-8", newline="")
+            self.write(self.header)
+
+    def write(self, text: str) -> None:
+        if self.file:
+            self.file.write(text)
+            self.file.flush()  # in one piece, so that a kill never splits it
+            show(text)
 
     def close(self) -> None:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
-        if not self.usable:
+        if not self.file:
             raise BadInput("the stream ended without one usable record")
 
 
-@contextmanager
-def output_stream(path: str) -> Iterator[Callable[[str], object]]:
-    """Start a file afresh. Each text is one unbuffered write, so a kill never splits it."""
-    if re.match(r"(?!file:)\w+:/", path):
-        raise BadInput(f"{path}: a stream's output must be a local file")
-    target = Path(re.sub("^file:/+", "/", path))
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("wb", buffering=0) as file:
-            yield lambda text: file.write(text.encode("utf-8"))
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from error
+class Progress(StreamingListener):
+    """Says when a connection starts and ends, and when lines come too fast."""
+
+    def __init__(self, address: str, batch: int) -> None:
+        self.address, self.batch = address, batch
+        self.last_news, self.receiving, self.warned = "", False, False
+
+    def tell(self, news: str) -> None:
+        if news != self.last_news:
+            say(news.format(self.address))
+        self.last_news = news
+
+    def onReceiverStarted(self, receiverStarted: Any) -> None:
+        self.receiving = True
+
+    def onBatchSubmitted(self, batchSubmitted: Any) -> None:
+        if self.receiving and batchSubmitted.batchInfo().numRecords():
+            self.tell("connected to {}")
+
+    def onReceiverStopped(self, receiverStopped: Any) -> None:
+        self.receiving, cause = False, receiverStopped.receiverInfo().lastErrorMessage()
+        if "Error connecting" in cause:
+            self.tell("nothing is listening on {}; still trying")
+        elif "Restarting" in cause:
+            self.tell("connected to {}")
+            self.tell("the connection to {} ended; lines that are sent again will count again")
+
+    def onBatchCompleted(self, batchCompleted: Any) -> None:
+        batch = batchCompleted.batchInfo()
+        busy = batch.totalDelay() > 800 * self.batch and batch.numRecords() > 1000 * self.batch
+        if busy and not self.warned:
+            self.warned = True
+            say("lines come too fast, so Spark slows the server: they will be counted late")
+
+
+def streaming_context(batch: int) -> StreamingContext:
+    conf = spark_conf()
+    master = conf.get("spark.master", "local[*]").replace("*", str(os.cpu_count()))
+    if re.match(r"local$|local\[1\b", master):
+        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
+    conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
+    conf.setIfMissing("spark.streaming.backpressure.enabled", "true")
+    conf.setIfMissing("spark.streaming.backpressure.initialRate", "20000")
+    warnings.filterwarnings("ignore", "DStream is deprecated")
+    return StreamingContext(spark_context(conf), batch)
+
+
+def socket_lines(ssc: StreamingContext, host: str, port: int, batch: int) -> "DStream[str]":
+    ssc.addStreamingListener(Progress(f"{host}:{port}", batch))
+    return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
+
+
+def run_stream(ssc: StreamingContext, seconds: Optional[float], *ends: Callable[[], Any]) -> None:
+    ssc.start()
+    wait_for_first([ssc.awaitTermination, *ends], seconds)
+    with suppress(Exception):  # Java may be gone
+        ssc.stop()  # a batch that has begun may finish
+
+
+def wait_for_first(jobs: List[Callable[[], Any]], seconds: Optional[float]) -> None:
+    """Run jobs side by side until one ends, the time is up, or the user stops the script."""
+    threads = ThreadPoolExecutor(len(jobs))
+    with suppress(KeyboardInterrupt):
+        done, _ = wait([threads.submit(job) for job in jobs], seconds, FIRST_COMPLETED)
+        for job in done:
+            if job.exception() and spark_is_up():
+                job.result()
 
 
 def spark_is_up() -> bool:
-    """Killing spark-submit ends only the JVM, so the Python driver has to look."""
+    """A kill of spark-submit ends only Java. The errors that follow here are no news."""
     jvm: Any = SparkContext._jvm
-    try:
+    with suppress(Exception):
         return not jvm.org.apache.spark.util.ShutdownHookManager.inShutdown()
-    except Exception:
-        return False
+    return False
 
 
-def until_stopped(inbox: "Queue[Any]", check: Callable[[], object]) -> Iterator[Any]:
-    """What other threads put in the inbox, until a None, a signal or the end of the JVM."""
-    signals: List[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup asks
-            signal.signal(number, lambda received, _: signals.append(received))
-    while not signals and spark_is_up():
-        pause = time.monotonic() + 0.5
-        with suppress(Empty):
-            while time.monotonic() < pause:
-                item = inbox.get(timeout=0.5)
-                if item is None:
-                    return
-                yield item
-        try:
-            check()
-        except Exception:
-            if spark_is_up():
-                raise
+def run(job: Callable[[], None]) -> int:
+    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
+    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        job()
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (BadInput, OSError) as error:
+        cause = str(error)
+    except Exception as error:
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
+            raise
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
+        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
+    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
+    say(f"error: {cause}{hint}")
+    return 1
 
 
-class Outages(StreamingListener):
-    """Says once, for each outage, that nothing listens. Spark's receiver keeps trying."""
+def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
+    """An argparse type: a number from low to high."""
+    def convert(text: str) -> Any:
+        with suppress(ValueError, ArithmeticError):
+            if low <= kind(text) <= high:
+                return kind(text)
+        noun = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
 
-    def __init__(self, address: str) -> None:
-        self.address, self.refused = address, False
-
-    def onReceiverStopped(self, receiverStopped: Any) -> None:
-        refused = "Error connecting" in receiverStopped.receiverInfo().lastErrorMessage()
-        if refused and not self.refused:
-            say(f"nothing is listening on {self.address}; still trying")
-        self.refused = refused
+    return convert
 
 
 def known_host(name: str) -> str:
@@ -256,131 +368,52 @@ def known_host(name: str) -> str:
     return name
 
 
-def streaming_context(batch: int) -> StreamingContext:
-    conf = spark_conf()
-    jvm: Any = SparkContext._jvm
-    cores = jvm.Runtime.getRuntime().availableProcessors()
-    master = conf.get("spark.master", "local[*]").replace("*", str(cores))
-    if master == "local" or re.match(r"local\[1\b", master):
-        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
-    conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
-    warnings.filterwarnings("ignore", "DStream is deprecated")
-    return StreamingContext(SparkContext(conf=conf), batch)
-
-
-def from_socket(
-    args: argparse.Namespace, batch: int, pipeline: Pipeline
-) -> Generator[Any, None, None]:
-    """Run a pipeline over the socket's lines, and yield what it emits."""
-    ssc = streaming_context(batch)
-    inbox: "Queue[Any]" = Queue()
-
-    def end_with_last_batch(end: datetime, _: "RDD[str]") -> None:
-        if end.timestamp() + batch > deadline:
-            time.sleep(max(deadline - time.time(), 0))
-            inbox.put(None)
-
-    lines = ssc.socketTextStream(args.host, args.port, StorageLevel.MEMORY_AND_DISK)
-    pipeline(lines, inbox.put)
-    lines.foreachRDD(end_with_last_batch)
-    ssc.addStreamingListener(Outages(f"{args.host}:{args.port}"))
-    deadline = math.inf
-    ssc.start()
-    deadline = time.time() + args.duration
-    try:
-        yield from until_stopped(inbox, lambda: ssc.awaitTerminationOrTimeout(0))
-    finally:
-        if spark_is_up():
-            with suppress(Exception):  # the JVM may go at any moment
-                ssc.stop()
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: quiet, no UI, loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()
-    jvm: Any = SparkContext._jvm
-    if "??" in " ".join(sys.argv) and jvm.System.getProperty("sun.jnu.encoding") != "UTF-8":
-        raise BadInput("this locale turns an argument's accents into '??'; set LC_ALL=C.UTF-8")
-    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    if conf.get("spark.master", "local").startswith("local"):
-        conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    conf.setIfMissing("spark.log.level", "OFF")
-    log4j = jvm.org.apache.log4j
-    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(conf.get("spark.log.level")))
-    return conf
-
-
-def run(job: Callable[[], None]) -> None:
-    """Run a job, and turn a failure, on the driver or on an executor, into one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
-    try:
-        return job()
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except BadInput as error:
-        cause = str(error)
-    except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
-            raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
-        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
-    say(f"error: {cause}")
-    sys.exit(1)
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self) -> None:
-        super().__init__(SCRIPT, None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
-
-    def error(self, message: str) -> "NoReturn":
-        say(f"error: {message} (see --help)")
-        sys.exit(2)
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-    return convert
-
-
 # ---- The command ----
 
 
-def parse_args(argv: List[str]) -> argparse.Namespace:
+def parse_args() -> argparse.Namespace:
     seconds = between(int, 1, 86400)
-    parser = Parser()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("port", metavar="PORT", type=between(int, 1, 65535),
                         help="where a server sends businesses as JSON Lines")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets one CSV row a slide")
     parser.add_argument("--host", type=known_host, default="localhost",
                         help="the server (default: localhost)")
     parser.add_argument("--duration", metavar="SECONDS", type=between(float, 1, 10**9),
-                        default=math.inf, help="stop after this long (default: when stopped)")
+                        help="stop after this long (default: when stopped)")
     parser.add_argument("--batch", type=seconds, default=5, help="seconds (default: 5)")
     parser.add_argument("--window", type=seconds, default=30, help="seconds (default: 30)")
     parser.add_argument("--slide", type=seconds, default=10, help="seconds (default: 10)")
-    args = parser.parse_args(argv)
+    args = parser.parse_args()
     if args.window % args.batch or args.slide % args.batch:
         parser.error("--window and --slide must be multiples of --batch")
     return args
 
 
-def main(args: argparse.Namespace) -> None:
-    intake = Intake("a business as one JSON object")
-    rows = from_socket(args, args.batch, partial(count_windows, args, intake))
-    with output_stream(args.output) as write, closing(rows):
-        write(HEADER)
-        for row in rows:
-            write(row)
-    intake.close()
+def main() -> None:
+    args = parse_args()
+    output = Output(args.output, HEADER)
+
+    def take_note(batch: "RDD[Summary]") -> None:
+        for part in batch.collect():
+            output.note(len(part.cities), part.skipped, part.first_skipped)
+
+    def write_row(end: datetime, window: "RDD[Summary]") -> None:
+        output.write(window_row(end, window))
+        late = time.time() - end.timestamp()
+        if late > args.slide:
+            say(f"the row for {end:%H:%M:%S} is {late:.0f} s late")
+
+    # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
+    ssc = streaming_context(args.batch)
+    summaries = socket_lines(ssc, args.host, args.port, args.batch).transform(summaries_of).cache()
+    summaries.foreachRDD(take_note)
+    summaries.window(args.window, args.slide).foreachRDD(write_row)
+    run_stream(ssc, args.duration)
+    output.close()
 
 
 if __name__ == "__main__":
-    run(partial(main, parse_args(sys.argv[1:])))
+    os._exit(run(main))  # sys.exit would wait for the threads that are still reading

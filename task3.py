@@ -13,36 +13,21 @@ the output: the tags with the three highest frequencies. For live posts, set X_B
 import argparse
 import json
 import logging
-import math
 import os
 import random
 import re
 import signal
 import socket
 import sys
-import threading
-import time
 import unicodedata
 import warnings
 from collections import Counter
-from contextlib import closing, contextmanager, suppress
-from datetime import datetime
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from functools import partial
-from itertools import islice, takewhile
 from pathlib import Path
-from queue import Empty, Queue
-from typing import (
-    Any,
-    Callable,
-    Dict,
-    Generator,
-    Iterable,
-    Iterator,
-    List,
-    NoReturn,
-    Optional,
-    Tuple,
-)
+from threading import Event, Lock
+from typing import IO, Any, Callable, Dict, Iterable, List, Optional, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.streaming import DStream, StreamingContext, StreamingListener
@@ -51,13 +36,21 @@ RESERVOIR_SIZE = 100
 TOP_FREQUENCIES = 3
 BATCH_SECONDS = 1
 BLOCK_INTERVAL = "1s"  # one partition a batch
+WANTED = "a tweet as one JSON object, in UTF-8; for live posts use --source x"
 
 Json = Dict[str, Any]
-Batch = Tuple[List[List[str]], int, str]  # each tweet's tags, the lines skipped, one of those
-Pipeline = Callable[["DStream[str]", Callable[[Any], None]], None]
+Batch = Tuple[List[List[str]], int, str]  # each tweet's tags, how many were skipped, one of those
 
 
 class Reservoir:
+    """
+    >>> reservoir = Reservoir(size=2, seed=1)
+    >>> for tag in "abcdef":
+    ...     reservoir.add(tag)
+    >>> len(reservoir.sample), reservoir.seen
+    (2, 6)
+    """
+
     def __init__(self, size: int, seed: Optional[int]) -> None:
         self.size, self.random = size, random.Random(seed)
         self.sample: List[Any] = []
@@ -74,117 +67,189 @@ class Reservoir:
 
 
 def top_tags(sample: List[str]) -> List[Tuple[str, int]]:
+    """The tags with the three highest frequencies.
+
+    >>> top_tags(list("aaaabbbccdde"))
+    [('a', 4), ('b', 3), ('c', 2), ('d', 2)]
+    """
     counts = Counter(sample)
     least = sorted(set(counts.values()))[-TOP_FREQUENCIES:][0]
     top = [(tag, count) for tag, count in counts.items() if count >= least]
     return sorted(top, key=lambda item: (-item[1], item[0]))
 
 
-def blocks(tweets: Iterable[List[str]], seed: Optional[int]) -> Iterator[str]:
-    """A block of output for each tweet that has tags."""
-    reservoir = Reservoir(RESERVOIR_SIZE, seed)
-    for number, tags in enumerate(filter(None, tweets), 1):
+class TagSample:
+    """The one sample of a run. It lives on the driver, as it needs the tweets in order."""
+
+    def __init__(self, seed: Optional[int]) -> None:
+        self.reservoir, self.tweets = Reservoir(RESERVOIR_SIZE, seed), 0
+
+    def next_block(self, tags: List[str]) -> str:
+        self.tweets += 1
         for tag in tags:
-            reservoir.add(tag)
-        lines = "".join(f"{tag} : {count}\n" for tag, count in top_tags(reservoir.sample))
-        yield f"The number of tweets with tags from the beginning: {number}\n{lines}\n"
+            self.reservoir.add(tag)
+        lines = "".join(f"{tag} : {count}\n" for tag, count in top_tags(self.reservoir.sample))
+        return f"The number of tweets with tags from the beginning: {self.tweets}\n{lines}\n"
 
 
 def parse_lines(lines: Iterable[str]) -> Batch:
-    tweets, skipped, example = [], 0, ""
+    """
+    >>> parse_lines(['{"text": "#tea #rain"}', '{"text": "cut', '{"text": "no tags"}'])
+    ([['tea', 'rain'], []], 1, '{"text": "cut')
+    """
+    tweets, skipped = [], []
     for line in filter(str.strip, lines):
-        try:
-            message = json_object(line)
-            others = included(message, "tweets")
-            tweets += [tags_of(retweeted(tweet, others) or tweet) for tweet in tweets_in(message)]
-        except MALFORMED:
-            skipped, example = skipped + 1, example or line[:80]
-    return tweets, skipped, example
+        found, faults = ([], ["damaged"]) if is_damaged(line, tags_of) else read_json(line, tags_of)
+        tweets += found
+        skipped += [line[:80]] * len(faults)
+    return tweets, len(skipped), "".join(skipped[:1])
 
 
-def extract_tags(lines: "DStream[str]", emit: Callable[[Batch], None]) -> None:
-    """Executors parse; the driver gets the tags in order of arrival, and keeps the one sample."""
-    def collect(batch: "RDD[str]") -> None:
+def sample_socket(args: argparse.Namespace, take: Callable[[Batch], None], enough: Event) -> None:
+    """Executors parse the lines, and the driver takes their tags in order of arrival."""
+    def take_all(batch: "RDD[str]") -> None:
         for parsed in batch.mapPartitions(lambda part: [parse_lines(part)]).collect():
-            emit(parsed)
+            take(parsed)
 
-    lines.foreachRDD(collect)
+    ssc = streaming_context(BATCH_SECONDS)
+    socket_lines(ssc, args.host, args.port, BATCH_SECONDS).foreachRDD(take_all)
+    run_stream(ssc, args.duration, enough.wait)
 
 
-# ---- Reading tweets ----
+def sample_x(args: argparse.Namespace, take: Callable[[Batch], None], enough: Event) -> None:
+    """Spark has no part in this, but the end of its Java is how a kill of spark-submit shows."""
+    with closing(XStream(args.source, args.rule, take)) as stream:
+        spark_conf()
+        jvm: Any = SparkContext._jvm
+        wait_for_first([stream.follow, enough.wait, lambda: jvm.Thread.sleep(2**62)], args.duration)
 
-TWEET_KEYS = {"id_str", "text", "full_text", "entities", "extended_tweet", "retweeted_status"}
-NOTICE_KEYS = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
-               "warning", "errors", "meta"}
+
+# ---- Tweets and their tags ----
+
+# Where the Twitter API v1.1, the X API v2, X's archive and snscrape keep each thing.
+FIELDS = {
+    "tweets": ["data", "statuses", "tweet"],
+    "notice": ["delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
+               "warning", "errors", "meta"],
+    "id": ["id_str", "id"],
+    "text": ["full_text", "text", "rawContent", "content"],
+    "long form": ["extended_tweet", "note_tweet", "note_post"],
+    "tags": ["entities.hashtags", "hashtags"],
+    "tag": ["text", "tag"],
+    "original": ["retweeted_status", "retweetedTweet"],
+    "links": ["referenced_tweets", "referenced_posts"],
+    "linked tweets": ["includes.tweets", "includes.posts"],
+}
+URL = re.compile(r"(?:https?://|\b[a-z0-9-]+\.[a-z]{2,}/)[!-~]*", re.ASCII | re.IGNORECASE)
+# Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
+IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
+EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
 NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
-MALFORMED = (ValueError, TypeError, AttributeError)  # what a line of the wrong shape raises
+MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)  # from JSON of the wrong shape
 
 
-def json_object(line: str) -> Dict[str, Any]:
-    try:
-        record = json.loads(line.lstrip("\ufeff"))
-    except RecursionError as error:
-        raise ValueError("nested too deeply") from error
-    if not isinstance(record, dict):
-        raise ValueError("not an object")
-    return record
+def field(record: Any, paths: List[str]) -> Any:
+    """The first of these that a record has, or None.
+
+    >>> field({"user": {"id": 7}}, ["author_id", "user.id"])
+    7
+    """
+    for path in paths:
+        value = record
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            return value
+    return None
 
 
-def tweets_in(message: Json) -> List[Json]:
-    """The tweets of one line: a v1.1 or flattened tweet, a v2 stream message or a v2 page."""
-    if "data" in message:
-        return message["data"] if isinstance(message["data"], list) else [message["data"]]
-    if not TWEET_KEYS.isdisjoint(message):
-        return [message]
-    if NOTICE_KEYS.isdisjoint(message):
-        raise ValueError("not a tweet")
-    return []
+def kind_of(char: str) -> str:
+    """In a tag, "a" stands for a letter and "0" for what may stand beside letters."""
+    category = unicodedata.category(char)
+    if category[0] in "LM" and char not in EMOJI_MARKS:
+        return "a"
+    if category == "Nd" or char in IN_WORDS:
+        return "0"
+    return {"#": "#", "＃": "#", "&": "&"}.get(char, " ")
 
 
-def included(message: Json, kind: str) -> Dict[str, Json]:
-    """The tweets or users that a v2 message carries beside its data, by id."""
-    includes = message.get("includes")
-    return {item.get("id"): item for item in includes.get(kind) or ()} if includes else {}
+def tags_in_text(text: str) -> List[str]:
+    """Twitter's rule: a # that starts a word, and then a word with a letter, outside a URL.
 
-
-def retweeted(tweet: Json, others: Dict[str, Json]) -> Optional[Json]:
-    """A retweet's original, or the retweet itself if its line lacks that; else None."""
-    for link in tweet.get("referenced_tweets") or ():
-        if link.get("type") == "retweeted":
-            inline = "text" in link or "entities" in link
-            return link if inline else others.get(link.get("id"), tweet)
-    return tweet.get("retweeted_status")
+    >>> tags_in_text("#tea (#1st) #12 a#b example.com/#part")
+    ['tea', '1st']
+    """
+    text = URL.sub(" ", text)
+    kinds = "".join(map(kind_of, text))
+    found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
+    return [text[match.start(1):match.end(1)] for match in found]
 
 
 def is_name(text: str) -> bool:
     """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
-    return str.isalnum(text) or not NOT_A_NAME.search(text)
+    return bool(text) and not NOT_A_NAME.search(text)
 
 
-def tags_of(tweet: Json) -> List[str]:
-    long_form = tweet.get("extended_tweet") or tweet.get("note_tweet") or tweet.get("note_post")
-    place = long_form or tweet
-    if place.get("entities") is None:
-        return tags_in_text(place.get("full_text") or place.get("text") or "")
-    tags = []
-    for entity in place["entities"].get("hashtags") or ():
-        tag = entity.get("text") or entity.get("tag")
-        if tag and is_name(tag):
-            tags.append(tag)
-    return tags
+def original_of(tweet: Json, message: Json) -> Optional[Json]:
+    """For a retweet: its original, or itself if the message lacks that. For any other: None."""
+    for link in field(tweet, FIELDS["links"]) or []:
+        if link.get("type") == "retweeted":
+            if "text" in link or "entities" in link:
+                return link
+            linked = field(message, FIELDS["linked tweets"]) or []
+            return next((other for other in linked if other.get("id") == link.get("id")), tweet)
+    return field(tweet, FIELDS["original"])
 
 
-def tags_in_text(text: str) -> List[str]:
-    def in_word(char: str) -> bool:
-        return char == "_" or unicodedata.category(char).startswith(("L", "M", "Nd"))
+def tags_of(tweet: Json, message: Json) -> List[str]:
+    """A tweet's tags, from where they are whole: in a retweet's original, in its long form."""
+    source = original_of(tweet, message) or tweet
+    source = field(source, FIELDS["long form"]) or source
+    listed = field(source, FIELDS["tags"])
+    if listed is None and source.get("entities") is None:
+        listed = tags_in_text(field(source, FIELDS["text"]) or "")
+    if not isinstance(listed or [], list):
+        raise ValueError("its tags are not a list")
+    tags = [field(tag, FIELDS["tag"]) if isinstance(tag, dict) else tag for tag in listed or []]
+    return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
 
-    text, tags = re.sub(r"https?://\S+|&#\w+;", " ", text), []
-    for match in re.finditer(r"#([^#\s]+)", text):
-        tag = "".join(takewhile(in_word, match.group(1)))
-        starts_word = match.start() == 0 or not in_word(text[match.start() - 1])
-        if starts_word and re.search(r"[^\W\d]", tag):  # not digits alone, nor the keycap emoji
-            tags.append(tag)
-    return tags
+
+def is_tweet(record: Any) -> bool:
+    """Users and lists have an id and entities too, but a name in place of a text."""
+    if field(record, FIELDS["text"]) is not None:
+        return True
+    parts = ["id_str", "entities", "author_id", *FIELDS["long form"], *FIELDS["original"]]
+    return field(record, parts) is not None and "name" not in record
+
+
+def read_json(text: str, read: Callable[[Json, Json], Any]) -> Tuple[List[Any], List[str]]:
+    """What `read` makes of each tweet in a JSON text, and the fault of each that it cannot read."""
+    def as_list(value: Any) -> List[Any]:
+        return value if isinstance(value, list) else [value]
+
+    try:
+        messages = as_list(json.loads(text.lstrip("\ufeff")))
+    except MALFORMED as error:
+        return [], [f"not whole JSON ({error})"]
+    found, faults = [], []
+    for message in messages:  # a tweet, a page of tweets, or a notice
+        inside = field(message, FIELDS["tweets"])
+        for record in [message] if inside is None else as_list(inside):
+            try:
+                if is_tweet(record):
+                    found.append(read(record, message))
+                elif field(record, FIELDS["notice"]) is None:
+                    faults.append("not a tweet, as it has no text")
+            except MALFORMED as error:
+                faults.append(f"a tweet that cannot be read ({error})")
+    return found, faults
+
+
+def is_damaged(text: str, read: Callable[[Json, Json], Any]) -> bool:
+    """Whether it matters what letters stood where Spark found bytes that are not UTF-8."""
+    if "\ufffd" not in text:
+        return False
+    return read_json(text, read)[0] != read_json(text.replace("\ufffd", "x"), read)[0]
 
 
 # ---- Reading X ----
@@ -197,23 +262,43 @@ X_REFUSALS = {
     403: "the app may not use this stream; check its access in X's developer console",
     409: "the account has no stream rule; give one with --rule QUERY",
 }
-FIRST_WAITS = {"dropped": 1.0, "failing": 5.0, "limited": 60.0}  # seconds, doubled at each try
-LONGEST_WAIT = 320
 RULES_TIMEOUT = 3  # seconds: removing our rule must not hold up a stop
+
+
+def seconds_to_wait(status: int, failures: int) -> float:
+    """X's own rules, after this many failures in a row. A status of 0 is a network error.
+
+    >>> [[seconds_to_wait(status, n) for n in (1, 2, 99)] for status in (0, 503, 429)]
+    [[0.25, 0.5, 16], [5, 10, 320], [60, 120, 320]]
+    """
+    if not status:
+        return min(0.25 * failures, 16)
+    return min((60 if status in (420, 429) else 5) * 2 ** (failures - 1), 320)
+
+
+def reason_in(answer: Any) -> str:
+    """
+    >>> reason_in({"errors": [{"title": "operational-disconnect", "detail": "Restarting."}]})
+    'operational-disconnect: Restarting.'
+    """
+    error = (field(answer, ["errors"]) or [answer])[0]
+    parts = [field(error, [key]) for key in ("title", "connection_issue", "detail", "details")]
+    return ": ".join(str(part) for part in parts if part)
 
 
 class XStream:
     """One tweepy client. Its own retries spin or never end, so it gets one connection at a time."""
 
-    def __init__(self, source: str, rule: Optional[str]) -> None:
+    def __init__(self, source: str, rule: Optional[str], take: Callable[[Batch], None]) -> None:
         self.token = os.environ.get("X_BEARER_TOKEN", "").strip()
         if not re.fullmatch("[!-~]+", self.token):
             raise BadInput("reading X needs your app's bearer token, alone, in X_BEARER_TOKEN")
-        self.source, self.rule, self.refusal = source, rule, ""
-        self.inbox: "Queue[Optional[Batch]]" = Queue()
-        self.tag = f"{SCRIPT} {os.urandom(6).hex()}"  # marks the one rule that is ours to remove
-        self.rules_lock, self.closed = threading.Lock(), threading.Event()
-        self.rule_sent, self.failures, self.status = False, 0, 0
+        self.source, self.rule, self.take = source, rule, take
+        self.tag = f"task3.py {os.urandom(6).hex()}"  # marks the one rule that is ours to remove
+        self.rule_id, self.rule_sent = "", False
+        self.rules_lock, self.closed = Lock(), Event()
+        self.failures, self.status, self.reason = 0, 0, ""
+        self.crash: Optional[Exception] = None
         self.client = self.new_client()
 
     def new_client(self) -> Any:
@@ -223,21 +308,42 @@ class XStream:
             raise BadInput("reading X needs tweepy: pip install tweepy") from error
         client = tweepy.StreamingClient(self.token, return_type=dict)
         client.session.request = partial(client.session.request, timeout=RULES_TIMEOUT)
-        client.on_data, client.on_request_error = self.on_data, self.on_request_error
+        client.session.hooks["response"].append(self.on_response)
+        client.on_data = self.on_data
         client.on_keep_alive = lambda: setattr(self, "failures", 0)
-        client.on_closed = client.on_connection_error = lambda *_: client.disconnect()
-        client.on_exception = lambda _: None  # the connection ends, and follow() goes on
+        for hook in "on_closed", "on_connection_error", "on_request_error", "on_exception":
+            setattr(client, hook, lambda *_: client.disconnect())  # and follow() goes on
         return client
 
-    def on_data(self, line: bytes) -> None:
-        batch = parse_lines([line.decode("utf-8", "replace")])
-        if batch[0]:
-            self.failures = 0
-        self.inbox.put(batch)
+    def on_response(self, response: Any, **_: Any) -> None:
+        if not response.ok:
+            self.status = response.status_code
+            with suppress(*MALFORMED):
+                self.reason = reason_in(response.json())
 
-    def on_request_error(self, status: int) -> None:
-        self.status = status
-        self.client.disconnect()
+    def on_data(self, data: bytes) -> None:
+        line = data.decode(errors="replace")
+        with suppress(*MALFORMED):
+            message = json.loads(line)
+            if "data" in message:
+                self.failures = 0
+            elif "errors" in message:
+                self.reason = reason_in(message)
+            if not self.matches(message):
+                return
+        try:
+            self.take(parse_lines([line]))
+        except OSError as error:  # tweepy would take a full disk for a network error
+            self.crash = error
+            raise
+
+    def matches(self, message: Json) -> bool:
+        """The stream holds the matches of all the account's rules, not only of --rule."""
+        rules = message.get("matching_rules")
+        if not (self.rule and rules):
+            return True
+        return any(rule.get("tag") == self.tag or str(rule.get("id")) == self.rule_id
+                   for rule in rules)
 
     def ensure_rule(self) -> None:
         import tweepy
@@ -248,41 +354,38 @@ class XStream:
             return
         self.rule_sent = True
         answer = self.client.add_rules(tweepy.StreamRule(self.rule, self.tag))
-        for error in answer.get("errors", ()):
-            if error.get("title") != "DuplicateRule":  # then it is the user's own, and stays
-                raise BadInput(f"X refused the rule {self.rule!r}: "
-                               f"{error.get('details') or error.get('title')}")
+        for rule in answer.get("data", []) + answer.get("errors", []):
+            if rule.get("title") not in (None, "DuplicateRule"):  # a duplicate is the user's own
+                raise BadInput(f"X refused the rule {self.rule!r}: {reason_in(rule)}")
+            self.rule_id = str(rule.get("id"))
 
     def follow(self) -> None:
-        """Read until closed or refused, waiting longer after each failure in a row."""
+        """Read until closed or refused."""
         ready = self.source == "x-sample"
         while not self.closed.is_set():
-            self.status = 0
-            try:
+            self.status, self.reason = 0, ""
+            with suppress(OSError, sys.modules["tweepy"].TweepyException):  # see on_response
                 with self.rules_lock:
                     if not ready and not self.closed.is_set():
                         self.ensure_rule()
                 ready = True
                 (self.client.filter if self.source == "x" else self.client.sample)(**X_FIELDS)
-            except BadInput:
-                raise
-            except Exception as error:  # its text stays unsaid, as it may hold the token
-                self.status = getattr(getattr(error, "response", None), "status_code", 0)
-                self.rule_sent = self.rule_sent and self.status not in X_REFUSALS
+            if self.crash:
+                raise self.crash
             self.back_off()
 
     def back_off(self) -> None:
-        status = self.status
-        if 400 <= status < 500 and status not in (408, 420, 429):
-            remedy = X_REFUSALS.get(status, "it does not accept the request; check --rule")
-            raise BadInput(f"X answered {status}: {remedy}")
-        trouble = "limited" if status in (420, 429) else "failing" if status else "dropped"
-        wait = min(FIRST_WAITS[trouble] * 2 ** min(self.failures, 10), LONGEST_WAIT)
+        cause = f"X answered {self.status}" if self.status else "no connection to X"
+        cause += f" ({self.reason.replace(self.token, '...')[:300]})" if self.reason else ""
+        if 400 <= self.status < 500 and self.status not in (408, 420, 429):
+            remedy = X_REFUSALS.get(self.status, "it does not accept the request; check --rule")
+            self.rule_sent = self.rule_sent and bool(self.rule_id)
+            raise BadInput(f"{cause}: {remedy}")
         self.failures += 1
+        seconds = seconds_to_wait(self.status, self.failures)
         if not self.closed.is_set():
-            cause = f"X answered {status}" if status else "no connection to X"
-            say(f"{cause}; trying again in {wait:g} s")
-        self.closed.wait(wait)
+            say(f"{cause}; trying again in {seconds:g} s")
+        self.closed.wait(seconds)
 
     def close(self) -> None:
         self.closed.set()
@@ -292,122 +395,195 @@ class XStream:
                 return
             try:
                 client = self.new_client()
-                rules = client.get_rules().get("data", ())
+                rules = client.get_rules().get("data", [])
                 ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
                 if ours:
                     client.delete_rules(ours)
             except Exception:
                 say(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
 
-    def batches(self, duration: float) -> Generator[Batch, None, None]:
-        def follow_to_the_end() -> None:
-            try:
-                self.follow()
-            except BadInput as error:
-                self.refusal = str(error)
-            self.inbox.put(None)
 
-        def watch_the_clock() -> None:
-            if time.monotonic() > deadline:
-                self.inbox.put(None)
-
-        spark_conf()  # connects to the JVM, whose end is the sign to stop
-        deadline = time.monotonic() + duration
-        with closing(self):
-            threading.Thread(target=follow_to_the_end, daemon=True).start()
-            yield from until_stopped(self.inbox, watch_the_clock)
-        if self.refusal:
-            raise BadInput(self.refusal)
-
-
-# ---- Plumbing: the same, to the letter, in each script that needs it ----
-
-SCRIPT = os.path.basename(__file__)
+# ---- Spark and files ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def say(message: str) -> None:
+def show(text: str, stream: int = 1) -> None:
+    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
     with suppress(OSError):  # the terminal may be gone
-        os.write(2, f"{SCRIPT}: {message}\n".encode("utf-8", "surrogateescape"))
+        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
 
 
-class Intake:
-    """Counts a stream's usable records and skipped lines, and tells the user of them."""
+def say(message: str) -> None:
+    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
 
-    def __init__(self, wanted: str) -> None:
-        self.wanted, self.usable, self.skipped = wanted, 0, 0
 
-    def add(self, usable: int, skipped: int, example: str) -> None:
+def spark_conf() -> SparkConf:
+    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # an empty .gz file is a cut one
+    if conf.get("spark.master", "local").startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+    return conf
+
+
+def spark_context(conf: SparkConf) -> SparkContext:
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
+    return sc
+
+
+class Output:
+    """A stream's file. An earlier result stays in it until the first usable record arrives."""
+
+    def __init__(self, path: str, header: str = "") -> None:
+        self.path, self.header = Path(re.sub("^file:/+", "/", path)), header
+        self.file: Optional[IO[str]] = None
+        self.skipped = 0
+        if re.search(r"^(?!file:)\w+:/|/$|\?\?", path) or self.path.is_dir():
+            raise BadInput(f"{path}: a stream's output must be a local file")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
+            raise BadInput(f"{path}: cannot be written")
+
+    def note(self, usable: int, skipped: int, example: str) -> None:
         if skipped and not self.skipped:
-            say(f"skipping lines such as {example!r}: each should be {self.wanted}")
-        self.usable += usable
+            say(f"skipping lines such as {example[:80]!r}: each should be {WANTED}")
         self.skipped += skipped
+        if usable and not self.file:
+            self.file = self.path.open("w", encoding="utf-8", newline="")
+            self.write(self.header)
+
+    def write(self, text: str) -> None:
+        if self.file:
+            self.file.write(text)
+            self.file.flush()  # in one piece, so that a kill never splits it
+            show(text)
 
     def close(self) -> None:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
-        if not self.usable:
+        if not self.file:
             raise BadInput("the stream ended without one usable record")
 
 
-@contextmanager
-def output_stream(path: str) -> Iterator[Callable[[str], object]]:
-    """Start a file afresh. Each text is one unbuffered write, so a kill never splits it."""
-    if re.match(r"(?!file:)\w+:/", path):
-        raise BadInput(f"{path}: a stream's output must be a local file")
-    target = Path(re.sub("^file:/+", "/", path))
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("wb", buffering=0) as file:
-            yield lambda text: file.write(text.encode("utf-8"))
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from error
+class Progress(StreamingListener):
+    """Says when a connection starts and ends, and when lines come too fast."""
+
+    def __init__(self, address: str, batch: int) -> None:
+        self.address, self.batch = address, batch
+        self.last_news, self.receiving, self.warned = "", False, False
+
+    def tell(self, news: str) -> None:
+        if news != self.last_news:
+            say(news.format(self.address))
+        self.last_news = news
+
+    def onReceiverStarted(self, receiverStarted: Any) -> None:
+        self.receiving = True
+
+    def onBatchSubmitted(self, batchSubmitted: Any) -> None:
+        if self.receiving and batchSubmitted.batchInfo().numRecords():
+            self.tell("connected to {}")
+
+    def onReceiverStopped(self, receiverStopped: Any) -> None:
+        self.receiving, cause = False, receiverStopped.receiverInfo().lastErrorMessage()
+        if "Error connecting" in cause:
+            self.tell("nothing is listening on {}; still trying")
+        elif "Restarting" in cause:
+            self.tell("connected to {}")
+            self.tell("the connection to {} ended; lines that are sent again will count again")
+
+    def onBatchCompleted(self, batchCompleted: Any) -> None:
+        batch = batchCompleted.batchInfo()
+        busy = batch.totalDelay() > 800 * self.batch and batch.numRecords() > 1000 * self.batch
+        if busy and not self.warned:
+            self.warned = True
+            say("lines come too fast, so Spark slows the server: they will be counted late")
+
+
+def streaming_context(batch: int) -> StreamingContext:
+    conf = spark_conf()
+    master = conf.get("spark.master", "local[*]").replace("*", str(os.cpu_count()))
+    if re.match(r"local$|local\[1\b", master):
+        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
+    conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
+    conf.setIfMissing("spark.streaming.backpressure.enabled", "true")
+    conf.setIfMissing("spark.streaming.backpressure.initialRate", "20000")
+    warnings.filterwarnings("ignore", "DStream is deprecated")
+    return StreamingContext(spark_context(conf), batch)
+
+
+def socket_lines(ssc: StreamingContext, host: str, port: int, batch: int) -> "DStream[str]":
+    ssc.addStreamingListener(Progress(f"{host}:{port}", batch))
+    return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
+
+
+def run_stream(ssc: StreamingContext, seconds: Optional[float], *ends: Callable[[], Any]) -> None:
+    ssc.start()
+    wait_for_first([ssc.awaitTermination, *ends], seconds)
+    with suppress(Exception):  # Java may be gone
+        ssc.stop()  # a batch that has begun may finish
+
+
+def wait_for_first(jobs: List[Callable[[], Any]], seconds: Optional[float]) -> None:
+    """Run jobs side by side until one ends, the time is up, or the user stops the script."""
+    threads = ThreadPoolExecutor(len(jobs))
+    with suppress(KeyboardInterrupt):
+        done, _ = wait([threads.submit(job) for job in jobs], seconds, FIRST_COMPLETED)
+        for job in done:
+            if job.exception() and spark_is_up():
+                job.result()
 
 
 def spark_is_up() -> bool:
-    """Killing spark-submit ends only the JVM, so the Python driver has to look."""
+    """A kill of spark-submit ends only Java. The errors that follow here are no news."""
     jvm: Any = SparkContext._jvm
-    try:
+    with suppress(Exception):
         return not jvm.org.apache.spark.util.ShutdownHookManager.inShutdown()
-    except Exception:
-        return False
+    return False
 
 
-def until_stopped(inbox: "Queue[Any]", check: Callable[[], object]) -> Iterator[Any]:
-    """What other threads put in the inbox, until a None, a signal or the end of the JVM."""
-    signals: List[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup asks
-            signal.signal(number, lambda received, _: signals.append(received))
-    while not signals and spark_is_up():
-        pause = time.monotonic() + 0.5
-        with suppress(Empty):
-            while time.monotonic() < pause:
-                item = inbox.get(timeout=0.5)
-                if item is None:
-                    return
-                yield item
-        try:
-            check()
-        except Exception:
-            if spark_is_up():
-                raise
+def run(job: Callable[[], None]) -> int:
+    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
+    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        job()
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (BadInput, OSError) as error:
+        cause = str(error)
+    except Exception as error:
+        if not type(error).__module__.startswith(("py4j", "pyspark")):
+            raise
+        ours = re.findall(r"BadInput: (.+)", str(error))
+        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
+        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
+    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
+    say(f"error: {cause}{hint}")
+    return 1
 
 
-class Outages(StreamingListener):
-    """Says once, for each outage, that nothing listens. Spark's receiver keeps trying."""
+def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
+    """An argparse type: a number from low to high."""
+    def convert(text: str) -> Any:
+        with suppress(ValueError, ArithmeticError):
+            if low <= kind(text) <= high:
+                return kind(text)
+        noun = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
 
-    def __init__(self, address: str) -> None:
-        self.address, self.refused = address, False
-
-    def onReceiverStopped(self, receiverStopped: Any) -> None:
-        refused = "Error connecting" in receiverStopped.receiverInfo().lastErrorMessage()
-        if refused and not self.refused:
-            say(f"nothing is listening on {self.address}; still trying")
-        self.refused = refused
+    return convert
 
 
 def known_host(name: str) -> str:
@@ -418,106 +594,14 @@ def known_host(name: str) -> str:
     return name
 
 
-def streaming_context(batch: int) -> StreamingContext:
-    conf = spark_conf()
-    jvm: Any = SparkContext._jvm
-    cores = jvm.Runtime.getRuntime().availableProcessors()
-    master = conf.get("spark.master", "local[*]").replace("*", str(cores))
-    if master == "local" or re.match(r"local\[1\b", master):
-        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
-    conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
-    warnings.filterwarnings("ignore", "DStream is deprecated")
-    return StreamingContext(SparkContext(conf=conf), batch)
-
-
-def from_socket(
-    args: argparse.Namespace, batch: int, pipeline: Pipeline
-) -> Generator[Any, None, None]:
-    """Run a pipeline over the socket's lines, and yield what it emits."""
-    ssc = streaming_context(batch)
-    inbox: "Queue[Any]" = Queue()
-
-    def end_with_last_batch(end: datetime, _: "RDD[str]") -> None:
-        if end.timestamp() + batch > deadline:
-            time.sleep(max(deadline - time.time(), 0))
-            inbox.put(None)
-
-    lines = ssc.socketTextStream(args.host, args.port, StorageLevel.MEMORY_AND_DISK)
-    pipeline(lines, inbox.put)
-    lines.foreachRDD(end_with_last_batch)
-    ssc.addStreamingListener(Outages(f"{args.host}:{args.port}"))
-    deadline = math.inf
-    ssc.start()
-    deadline = time.time() + args.duration
-    try:
-        yield from until_stopped(inbox, lambda: ssc.awaitTerminationOrTimeout(0))
-    finally:
-        if spark_is_up():
-            with suppress(Exception):  # the JVM may go at any moment
-                ssc.stop()
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: quiet, no UI, loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()
-    jvm: Any = SparkContext._jvm
-    if "??" in " ".join(sys.argv) and jvm.System.getProperty("sun.jnu.encoding") != "UTF-8":
-        raise BadInput("this locale turns an argument's accents into '??'; set LC_ALL=C.UTF-8")
-    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    if conf.get("spark.master", "local").startswith("local"):
-        conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    conf.setIfMissing("spark.log.level", "OFF")
-    log4j = jvm.org.apache.log4j
-    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(conf.get("spark.log.level")))
-    return conf
-
-
-def run(job: Callable[[], None]) -> None:
-    """Run a job, and turn a failure, on the driver or on an executor, into one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop interrupts
-    try:
-        return job()
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except BadInput as error:
-        cause = str(error)
-    except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
-            raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+|^\[.+", str(error))
-        cause = ours[0] if ours else f"Spark failed: {others[-1] if others else 'it has stopped'}"
-    say(f"error: {cause}")
-    sys.exit(1)
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self) -> None:
-        super().__init__(SCRIPT, None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
-
-    def error(self, message: str) -> "NoReturn":
-        say(f"error: {message} (see --help)")
-        sys.exit(2)
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-    return convert
-
-
 # ---- The command ----
 
 
-def parse_args(argv: List[str]) -> argparse.Namespace:
+def parse_args() -> argparse.Namespace:
     sources = ("socket", "x", "x-sample")
-    parser = Parser()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("port", metavar="PORT", type=between(int, 0, 65535),
                         help="where a server sends tweets as JSON Lines; unused for X")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a block for each tagged tweet")
@@ -526,39 +610,37 @@ def parse_args(argv: List[str]) -> argparse.Namespace:
     parser.add_argument("--host", type=known_host, default="localhost",
                         help="the server (default: localhost)")
     parser.add_argument("--duration", metavar="SECONDS", type=between(float, 1, 10**9),
-                        default=math.inf, help="stop after this long (default: when stopped)")
+                        help="stop after this long (default: when stopped)")
     parser.add_argument("--seed", type=int, help="makes the sample repeatable")
     parser.add_argument("--max-tweets", metavar="N", type=between(int, 1, 10**15),
                         help="stop after N blocks")
     parser.add_argument("--rule", metavar="QUERY", help="for x: a stream rule, for this run only")
-    args = parser.parse_args(argv)
+    args = parser.parse_args()
     if args.source not in sources:
         parser.error(f"TASK3_SOURCE is {args.source!r}, not one of {', '.join(sources)}")
     if args.rule is not None and args.source != "x":
         parser.error("--rule needs --source x")
+    if "??" in (args.rule or ""):
+        parser.error("Java has turned the accents in --rule into ??; set LC_ALL=C.UTF-8")
     return args
 
 
-def main(args: argparse.Namespace) -> None:
-    if args.source == "socket":
-        intake = Intake("a tweet as one JSON object; for live posts use --source x")
-        batches = from_socket(args, BATCH_SECONDS, extract_tags)
-    else:
-        intake = Intake("a post as one JSON object")
-        batches = XStream(args.source, args.rule).batches(args.duration)
+def main() -> None:
+    args = parse_args()
+    output, sample, enough = Output(args.output), TagSample(args.seed), Event()
 
-    def tweets() -> Iterator[List[str]]:
-        for found, skipped, example in batches:
-            intake.add(len(found), skipped, example)
-            yield from found
+    def take(batch: Batch) -> None:
+        tweets, skipped, example = batch
+        output.note(len(tweets), skipped, example)
+        for tags in tweets:
+            if tags and not enough.is_set():
+                output.write(sample.next_block(tags))
+                if sample.tweets == args.max_tweets:
+                    enough.set()
 
-    with output_stream(args.output) as write, closing(batches):
-        for block in islice(blocks(tweets(), args.seed), args.max_tweets):
-            write(block)
-            with suppress(OSError):  # the terminal may be gone
-                os.write(1, block.encode("utf-8"))
-    intake.close()
+    (sample_socket if args.source == "socket" else sample_x)(args, take, enough)
+    output.close()
 
 
 if __name__ == "__main__":
-    run(partial(main, parse_args(sys.argv[1:])))
+    os._exit(run(main))  # sys.exit would wait for the threads that are still reading

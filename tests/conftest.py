@@ -1,6 +1,6 @@
 """One local SparkContext for the session, and ways to run a script on it."""
 
-import math
+import signal
 import sys
 
 import pytest
@@ -19,26 +19,26 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def default_signals():
+    """Under nohup, or in the background, scripts would inherit ignored signals from the suite."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 @pytest.fixture(scope="session")
 def sc(tmp_path_factory):
     mount = tmp_path_factory.getbasetemp().as_uri()
-    conf = (
-        SparkConf()
-        .setMaster("local[2]")
-        .setAll(
-            [
-                ("spark.ui.enabled", "false"),
-                ("spark.ui.showConsoleProgress", "false"),
-                ("spark.log.level", "OFF"),
-                ("spark.hadoop.fs.viewfs.mounttable.t.link./d", mount),
-            ]
-        )
-    )
+    conf = SparkConf().setMaster("local[2]").set("spark.ui.showConsoleProgress", "false")
+    conf.set("spark.ui.enabled", "false").set("spark.log.level", "OFF")
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # as the scripts set it
+    conf.set("spark.hadoop.fs.viewfs.mounttable.t.link./d", mount)
     with pytest.MonkeyPatch.context() as patch:
         for name in "SPARK_HOME", "PYSPARK_DRIVER_PYTHON":
             patch.delenv(name, raising=False)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("PYSPARK_UDS_MODE", "true")
         patch.setenv("PYTHONPATH", str(ROOT))
         context = SparkContext(conf=conf)
     with context:
@@ -47,7 +47,7 @@ def sc(tmp_path_factory):
 
 @pytest.fixture
 def uri(tmp_path_factory):
-    """A temporary path's name as a Hadoop URI, which takes the scripts' general path."""
+    """A temporary path's name as a Hadoop URI."""
     return lambda path: f"viewfs://t/d/{path.relative_to(tmp_path_factory.getbasetemp())}"
 
 
@@ -68,16 +68,24 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def call(sc):
-    """Run a batch script's command on the session's context."""
+def typed(monkeypatch):
+    """Sets the command line."""
+    return lambda script, *argv: monkeypatch.setattr(
+        sys, "argv", [script.__file__, *map(str, argv)]
+    )
 
-    def run(script, *argv, span=None):
-        args = script.parse_args(list(map(str, argv)))
-        with pytest.MonkeyPatch.context() as patch:
-            if span:  # a partition for every `span` bytes of a local file
-                patch.setattr(script, "SPAN_BYTES", math.ceil(span))
-                patch.setattr(script, "PARTITION_BYTES", 1)
-            script.run(lambda: script.main(sc, args))
+
+@pytest.fixture
+def call(sc, typed):
+    """Run a batch script's command on the session's context, in about that many partitions."""
+
+    def run(script, *argv, parts=2, code=0):
+        typed(script, *argv)
+        sc._jsc.sc().conf().set("spark.default.parallelism", str(parts))
+        try:
+            assert script.run(script.main) == code
+        finally:
+            sc._jsc.sc().conf().remove("spark.default.parallelism")
 
     return run
 
@@ -86,14 +94,12 @@ def call(sc):
 def refusal(call, capfd):
     """The one line with which a command fails."""
 
-    def run(script, *argv, code=1, **options):
+    def run(script, *argv, by_spark=False):
         capfd.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            call(script, *argv, **options)
+        call(script, *argv, code=1)
         [line] = capfd.readouterr().err.splitlines()
-        assert stop.value.code == code
-        assert line.startswith(f"{script.SCRIPT}: error: ")
-        assert "Spark failed" not in line
+        assert line.startswith(f"{script.__name__}.py: error: ")
+        assert by_spark or "Spark failed" not in line
         return line
 
     return run

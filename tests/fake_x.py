@@ -10,8 +10,9 @@ DROP, HANG = object(), object()  # end a connection mid-message; or go silent
 USERS_RULE = {"id": "1", "value": "dogs"}
 
 
-def post(tag):
-    return json.dumps({"data": {"id": "1", "text": "", "entities": {"hashtags": [{"tag": tag}]}}})
+def post(tag, rule_id="2"):
+    data = {"id": "1", "text": "", "entities": {"hashtags": [{"tag": tag}]}}
+    return json.dumps({"data": data, "matching_rules": [{"id": rule_id, "tag": ""}]})
 
 
 class FakeX(ThreadingHTTPServer):
@@ -54,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         x.connections.append((time.monotonic(), self.path))
         play = x.plays.pop(0) if x.plays else [HANG]
         if isinstance(play, int):
-            return self.answer(play, {"title": "Refused"})
+            return self.answer(play, {"title": "Refused", "connection_issue": "TooManyConnections"})
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
         self.send_header("Connection", "close")
@@ -79,6 +80,7 @@ class Handler(BaseHTTPRequestHandler):
             if rule["value"].startswith("("):
                 return self.answer(200, {"errors": [{"title": "Invalid", "details": ["open ("]}]})
             x.rules.append(rule | {"id": str(len(x.rules) + 1)})
+            return self.answer(201, {"data": x.rules[-1:]})
         x.rules = [
             rule for rule in x.rules if rule["id"] not in body.get("delete", {}).get("ids", ())
         ]

@@ -4,9 +4,10 @@ import json
 import shutil
 import time
 
+import task3
 from tools.spark.processes import ROOT, Job, spark_submit
 
-DATA = ROOT / "data"
+DATA, CASES = ROOT / "data", ROOT / "tests/cases"
 SCRIPTS = sorted(path.name for path in ROOT.glob("*.py"))
 PATIENCE = 400  # seconds; only against a hang, as an emulated Spark is slow
 
@@ -59,7 +60,7 @@ def tweet(number, *tags, user=1, when="Thu Nov 20 09:15:00 +0000 2014", **more):
     }
 
 
-def run_many(folder, commands, options=()):
+def run_many(folder, commands, options=(), env=None):
     """Run batch commands in one spark-submit, to pay for one start. Gives each one's exit code."""
     plan = folder / "commands.json"
     plan.write_text(
@@ -67,6 +68,11 @@ def run_many(folder, commands, options=()):
     )
     driver = shutil.copy(ROOT / "tests/many_jobs.py", folder)  # Spark 2.3 fails on a path's spaces
     command = [spark_submit(), *options, driver, plan]
-    with Job(command, folder / "log", folder) as job:
+    with Job(command, folder / "log", folder, env) as job:
         assert job.wait(3 * PATIENCE) == 0, job.output()
     return json.loads(plan.read_text()), job.output()
+
+
+def blocks_of(tweets, seed):
+    """What task3.py writes for tweets with these tags."""
+    return map(task3.TagSample(seed).next_block, filter(None, tweets))

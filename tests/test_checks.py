@@ -8,8 +8,7 @@ from datetime import datetime
 
 import pytest
 
-import task3
-from tests.support import DATA, tweet
+from tests.support import DATA, blocks_of, tweet
 from tools.grading import checks, oracles
 from tools.grading.tasks import Outcome, all_tasks
 
@@ -140,7 +139,7 @@ def test_a_constant_that_is_usually_near_still_fails():
 
 
 def test_blocks(save):
-    blocks = list(task3.blocks(TAGS, 1))
+    blocks = list(blocks_of(TAGS, 1))
     right = "".join(blocks)
     frozen = blocks[:100] + [blocks[99].replace(": 100", f": {n}") for n in range(101, 301)]
     assert checks.reservoir(save("out", right + "The num"), TWEETS, 300).startswith("300 blocks")

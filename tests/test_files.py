@@ -2,18 +2,18 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import os
 from random import Random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+import common_words
 import ngram_tasks
 import task1
-from tests.support import lines_of, text_of
+import tweet_analysis
+import wine_analysis
+from tests.support import CASES, json_lines, lines_of, text_of, tweet
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def counts(call, tmp_path):
 
 @pytest.fixture
 def refused(refusal, tmp_path):
-    return lambda source: refusal(ngram_tasks, "wordcount", source, tmp_path / "out")
+    return lambda source, **how: refusal(ngram_tasks, "wordcount", source, tmp_path / "out", **how)
 
 
 def test_a_nested_folder_of_mixed_files(counts, save, place, tmp_path):
@@ -72,11 +72,6 @@ def test_files_go_in_order_of_name(call, save, place, tmp_path):
     assert text_of(tmp_path / "out") == "0 1 0 0"
 
 
-@pytest.mark.parametrize("name", ["_x.txt", "a:b.txt"])
-def test_a_name_that_hadoop_cannot_open(refused, save, name):
-    assert f"{name}: Hadoop cannot open" in refused(save(name, "word"))
-
-
 def test_globs_mean_the_same_everywhere(counts, refused, save, place, tmp_path):
     for name in "a.txt", "b.txt", "s/c.txt":
         save("in/" + name, name)
@@ -86,14 +81,14 @@ def test_globs_mean_the_same_everywhere(counts, refused, save, place, tmp_path):
 
 @pytest.mark.parametrize("pack", [lzma.compress, gzip.compress, bz2.compress])
 def test_an_archive_under_another_name(refused, save, pack):
-    assert "a.txt: is an archive" in refused(save("a.txt", pack(b"words")))
+    assert "a.txt: not UTF-8 text; unpack it" in refused(save("a.txt", pack(b"words")))
 
 
 def test_missing_inputs(refused, place, tmp_path):
     (tmp_path / "hollow").mkdir()
     assert "gone.txt: no such file" in refused(place(tmp_path / "gone.txt"))
     assert "*.gz: no such file" in refused(place(tmp_path / "*.gz"))
-    assert "hollow: holds no file" in refused(place(tmp_path / "hollow"))
+    assert "hollow: no such file, or none" in refused(place(tmp_path / "hollow"))
     assert not (tmp_path / "out").exists()
 
 
@@ -102,21 +97,21 @@ def test_what_cannot_be_read_is_not_taken_for_empty(refused, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/link").symlink_to("nowhere")
     assert "pipe" in refused(tmp_path / "pipe")
-    assert "link: No such file" in refused(tmp_path / "in")
-    assert "nosuch" in refused("nosuch:/a.txt")
+    assert "link: Spark cannot read a pipe or a broken link" in refused(tmp_path / "in")
+    assert "nosuch" in refused("nosuch:/a.txt", by_spark=True)
 
 
 @pytest.mark.parametrize("suffix, pack", [(".gz", gzip.compress), (".bz2", bz2.compress)])
-@pytest.mark.parametrize("kept", [0, 0.6, 0.99999])
+@pytest.mark.parametrize("kept", [0, 0.6, 0.99])
 def test_a_cut_archive(refused, save, place, suffix, pack, kept):
     whole = pack(" ".join(map(str, Random(1).sample(range(10**6), 9000))).encode())
-    assert f"cut{suffix}" in refused(place(save("cut" + suffix, whole[: int(len(whole) * kept)])))
+    cut = save("cut" + suffix, whole[: int(len(whole) * kept)])
+    assert f"cut{suffix}" in refused(place(cut), by_spark=True)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
 def test_a_byte_order_mark_and_any_line_ends(counts, save, place, end):
-    text = f"\ufeffa b{end}a \ufffd{end}"
-    assert counts(place(save("a.txt", text))) == {"a": "2", "b": "1", "\ufffd": "1"}
+    assert counts(place(save("a.txt", f"\ufeffa b{end}a{end}"))) == {"a": "2", "b": "1"}
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -124,21 +119,6 @@ def test_other_encodings_are_refused(refused, save, place, encoding):
     text = "café cafè" if encoding == "cp1252" else "plain words\n"
     line = refused(place(save("a.txt", text.encode(encoding))))
     assert "a.txt: not UTF-8" in line and "iconv" in line
-
-
-@given(
-    st.lists(st.sampled_from([b"a", b"\xc3\xa9", b" ", b"\r", b"\n", b"\v"]), max_size=40),
-    st.integers(1, 9),
-)
-def test_byte_ranges_cover_a_file_once_and_cut_no_word(pieces, step):
-    data, blocks = b"".join(pieces), []
-    for start in range(0, len(data), step):
-        stream = io.BufferedReader(io.BytesIO(data), 4)
-        if stream.seek(start):
-            ngram_tasks.rest_of_record("f", stream)
-        blocks += [b for _, _, b in ngram_tasks.cut_blocks("f", stream, not start, start + step)]
-    assert b"".join(blocks) == data
-    assert all(block[-1] in b" \r\n" for block in blocks[:-1])
 
 
 def test_a_rerun_replaces_only_its_own_files(call, save, place, tmp_path):
@@ -178,17 +158,106 @@ def test_an_unwritable_output_is_found_before_the_work(refusal, save, place, tmp
     bad_input = save("a.txt", b"caf\xe9")
     save("taken/part-r-00000/x", "")
     for output in save("file", ""), tmp_path / "taken":
-        line = refusal(ngram_tasks, "wordcount", bad_input, place(output))
+        line = refusal(ngram_tasks, "wordcount", bad_input, place(output), by_spark=True)
         assert output.name in line and "UTF-8" not in line
 
 
-def test_a_large_result_is_sorted_by_spark_and_fetched_in_pieces(sc, monkeypatch):
-    monkeypatch.setattr(ngram_tasks, "MAX_HELD", 50)
+def test_a_name_that_hadoop_cannot_open(refused, save):
+    assert "_x.txt: no such file, or none whose name" in refused(save("_x.txt", "word"))
+    assert "a:b.txt" in refused(save("a:b.txt", "word"), by_spark=True)
+
+
+def test_a_folder_with_a_hidden_name_is_read_when_named(counts, save):
+    assert counts(save("_in/a.txt", "word").parent) == {"word": "1"}
+
+
+def test_a_real_replacement_character_is_a_word_where_it_can_be_told(counts, refused, save, uri):
+    text = save("a.txt", "a \ufffd")
+    assert counts(text) == {"a": "1", "\ufffd": "1"}
+    assert "a.txt: not UTF-8" in refused(uri(text))
+
+
+def test_bad_bytes_do_no_harm_to_initials(call, save, place, tmp_path):
+    text = save("a.txt", "un café à toi et".encode("cp1252"))
+    call(ngram_tasks, "count", place(text), tmp_path / "out", 2)
+    assert lines_of(tmp_path / "out/part-r-00000") == ["t e 1", "u c 1"]
+
+
+@pytest.mark.parametrize(
+    "script, before, after",
+    [
+        (ngram_tasks, ["wordcount"], []),
+        (ngram_tasks, ["count"], [2]),
+        (tweet_analysis, [], []),
+        (wine_analysis, [], []),
+    ],
+)
+@pytest.mark.parametrize("name", ["plays.tar.gz", "stream_grab.tar"])
+def test_a_tar_file_is_to_be_unpacked(refusal, tmp_path, script, before, after, name):
+    line = refusal(script, *before, CASES / name, tmp_path / "out", *after)
+    assert f"{name}: not UTF-8 text; unpack it" in line
+
+
+@pytest.mark.parametrize("name", ["pipe", "folder/", "caf??"])
+def test_an_output_that_is_no_regular_file(refusal, save, tmp_path, name):
+    os.mkfifo(tmp_path / "pipe")
+    cities = save("cities", '{"city": "A"}')
+    assert "not a regular file" in refusal(task1, cities, cities, f"{tmp_path}/{name}")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cities", "pipe"]
+
+
+def test_no_file_is_replaced_until_every_draft_is_whole(sc, save, place, tmp_path):
+    def fills_the_disk():
+        yield "half"
+        raise OSError("No space left on device")
+
+    files = [save(f"out/{name}", "old") for name in "abc"]
+    texts = [["new"], fills_the_disk(), ["new"]]
+    with pytest.raises(OSError, match="No space"):
+        tweet_analysis.write_files(sc, dict(zip(map(place, files), texts, strict=True)))
+    assert [text_of(path) for path in files] == ["old"] * 3
+    assert place is not str or sorted((tmp_path / "out").iterdir()) == files
+
+
+def test_a_run_shows_the_head_of_its_answer_as_text(call, save, tmp_path, capfd):
+    text = save("a.txt", "\x1b[2J " + " ".join("abcdefghijkl"))
+    call(ngram_tasks, "wordcount", text, tmp_path / "out")
+    *head, last = capfd.readouterr().out.splitlines()
+    assert head == ["?[2J\t1", *(f"{letter}\t1" for letter in "abcdefghi")]
+    assert last.startswith(f"Wrote {tmp_path}/out/part-r-00000")
+
+
+def test_a_large_result_is_sorted_by_spark_and_fetched_in_pieces(sc):
     rows = [(key, "x") for key in Random(1).sample(range(1000), 230)]
-    ordered = ngram_tasks.in_order(sc.parallelize(rows, 3))
+    ordered = ngram_tasks.in_order(sc.parallelize(rows, 3), at_once=50)
     assert not isinstance(ordered, list) and list(ordered) == sorted(rows)
 
 
-def test_a_full_tally_is_handed_on(monkeypatch):
-    monkeypatch.setattr(ngram_tasks, "MAX_HELD", 1)
-    assert list(ngram_tasks.tally(["aab", "a"])) == [("a", 2), ("b", 1), ("a", 1)]
+def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, place, tmp_path):
+    for i in range(120):
+        save(f"text/{i}", "\ufeffa b\r\nc")
+        save(f"cities/{i:03}.gz", gzip.compress(json_lines({"city": str(i)}).encode()))
+        save(f"tweets/{i}", f"[\n{json_lines(tweet(i, 'tea'))}]")
+        save(f"wine/{i}", (CASES / "one_purchase.csv").read_text().replace(",", ",;"[i % 2]))
+    text, out = place(tmp_path / "text"), tmp_path / "out"
+    sc.setJobGroup(str(tmp_path), "")
+    call(ngram_tasks, "count", text, out, 2)
+    assert lines_of(out / "part-r-00000") == ["a b 120", "b c 120"]
+    call(common_words, text, text, save("stop", "b"), out)
+    assert lines_of(out / "part-r-00000") == ["120\ta", "120\tc"]
+    call(task1, save("first", '{"city": "2"}'), place(tmp_path / "cities"), out / "bloom")
+    assert text_of(out / "bloom") == " ".join("001" + "0" * 117)
+    call(tweet_analysis, place(tmp_path / "tweets"), out)
+    assert lines_of(out / "hashtags.tsv") == ["tea\t120"]
+    call(wine_analysis, place(tmp_path / "wine"), out)
+    assert lines_of(out / "bottles_sold.csv") == ["1\t240"]
+    tracker = sc.statusTracker()
+    jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup(str(tmp_path)))
+    assert max(tracker.getStageInfo(stage).numTasks for job in jobs for stage in job.stageIds) < 10
+
+
+def test_an_archive_without_its_last_byte_is_refused_or_whole(counts, refused, save, place):
+    cut = save("cut.gz", gzip.compress(b"one two")[:-1])
+    assert "cut.gz" in refused(place(cut), by_spark=True)
+    whole = counts(place(save("cut.bz2", bz2.compress(b"one two")[:-1])), parts=1)
+    assert whole == {"one": "1", "two": "1"}

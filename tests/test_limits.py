@@ -17,7 +17,7 @@ OPTIONS = [
 def test_one_line_of_100_mb_works_and_what_is_past_a_limit_is_refused(tmp_path):
     inputs = {
         "text8": "one two three four, " * 5_000_000,
-        "endless": "x" * (2**27 + 2**17),
+        "array": "[\n" + ("{}," + " " * 1020 + "\n") * 2**17 + "{}]",
         "basket": table(row(i) for i in range(2001)),
         "cell": table([row(notes="x\n" * 2**21)]),
     }
@@ -26,8 +26,7 @@ def test_one_line_of_100_mb_works_and_what_is_past_a_limit_is_refused(tmp_path):
     commands = {
         "local": ["ngram_tasks.py", "count", "text8", "local", 2],
         "uri": ["ngram_tasks.py", "lengths", "viewfs://t/d/text8", "uri"],
-        "a word is longer": ["ngram_tasks.py", "wordcount", "endless", "out"],
-        "a line is longer": ["tweet_analysis.py", "endless", "out"],
+        "an array must be under": ["tweet_analysis.py", "array", "out"],
         "over 2000 wines": ["wine_analysis.py", "basket", "out"],
         "a cell is too long": ["wine_analysis.py", "cell", "out"],
     }
@@ -45,3 +44,14 @@ def test_one_line_of_100_mb_works_and_what_is_past_a_limit_is_refused(tmp_path):
     assert lines_of(tmp_path / "uri/part-r-00000") == ["3 10000000", "5 10000000"]
     assert all(code == 1 and cause in output for cause, code in codes.items()), output
     assert "Traceback" not in output and list((tmp_path / "out").iterdir()) == []
+
+
+def test_ten_transactions_of_2000_wines_each(save, tmp_path):
+    source = save("in", table(row(i, user=f"u{i // 2000}", notes="") for i in range(20_000)))
+    command = ["wine_analysis.py", "--input", source, "--output", "out", "--purchased_together"]
+    codes, output = run_many(tmp_path, [command], OPTIONS[:2])
+    assert codes == [0], output
+    with (tmp_path / "out").open() as file:
+        sizes = [(int(line.partition("\t")[0]), line.count("\t")) for line in file]
+    (tmp_path / "out").unlink()
+    assert sizes == [(i, 2000) for i in range(20_000)]

@@ -66,11 +66,11 @@ def test_theta_is_compared_exactly(result):
     assert "a b 0.33333333" not in result("rf", text, 2, "0.3333333333333333334")
 
 
-@pytest.mark.parametrize("span", [2, 7, 100])
+@pytest.mark.parametrize("parts", [1, 3, 10])
 @pytest.mark.parametrize("n", [2, 8])
-def test_eight_words_on_four_lines_in_any_partitions(result, span, n):
+def test_eight_words_on_four_lines_in_any_partitions(result, parts, n):
     grams = [" ".join("abcdefgh"[i : i + n]) + " 1" for i in range(9 - n)]
-    assert result("count", "a b\nc ddddd\n\n\ne f\ng h", n, span=span) == grams
+    assert result("count", "a b\nc ddddd\n\n\ne f\ng h", n, parts=parts) == grams
 
 
 def test_ngrams_do_not_cross_files(call, save, place, tmp_path):
@@ -111,11 +111,11 @@ def test_byte_ranges_and_hadoop_agree_with_the_oracle(
     paths = [save(f"in/{i}.txt", text) for i, text in enumerate(texts)]
     numbers = {"count": [n], "rf": [n, "0.25"]}.get(job, [])
     for source in tmp_path / "in", uri(tmp_path / "in"):
-        call(ngram_tasks, job, source, tmp_path / "out", *numbers, span=len("".join(texts)) / parts)
+        call(ngram_tasks, job, source, tmp_path / "out", *numbers, parts=parts)
         assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams(job, paths, *numbers)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stop_leaves_no_trace_and_no_draft(save, tmp_path, number):
     text, out = save("in", (DATA / "text/harbour.txt").read_bytes() * 200), tmp_path / "out"
     with lone_copy(tmp_path, "ngram_tasks.py", "count", text, out, 12) as job:
@@ -129,3 +129,20 @@ def test_a_lone_copy(tmp_path):
     text = DATA / "text/harbour.txt"
     finished(lone_copy(tmp_path, "ngram_tasks.py", "rf", text, tmp_path / "out", 12, 0))
     assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams("rf", [text], 12)
+
+
+def test_a_closed_terminal_in_the_midst_of_writing_leaves_no_draft(save, tmp_path):
+    text, out = save("in", " ".join(map(str, range(400_000)))), tmp_path / "out"
+    with lone_copy(tmp_path, "ngram_tasks.py", "wordcount", text, out) as job:
+        until(lambda: any(out.glob(".draft-*")), job)
+        os.killpg(job.process.pid, signal.SIGHUP)
+        until(lambda: not job.family(), seconds=10)
+    assert not any(out.glob(".draft-*")) and "Traceback" not in job.output()
+
+
+@given(TEXT.map(str.encode), st.integers(1, 9))
+def test_pieces_cover_a_file_once_and_cut_no_word(text, step):
+    pieces = [(start, min(start + step, len(text))) for start in range(0, len(text), step)]
+    blocks = [block for piece in pieces for block in ngram_tasks.cut(text, *piece)]
+    assert b"".join(blocks) == text
+    assert all(block[0] in b" \t\n\r\f" for block in blocks[1:])

@@ -14,11 +14,14 @@ from tools.grading import checks, oracles
 pytestmark = pytest.mark.stack
 
 
-def test_uris_accents_and_errors(save, tmp_path):
-    save("in/Montréal.txt", "\ufeffcafé \ufffd\r\n")
+def test_uris_and_errors_in_an_ascii_locale(save, tmp_path):
+    save("in/a.txt", "\ufeffcafé\r\n")
+    save("accents/Montréal.txt", "word")
+    save("accents/Tempe.txt", "word")
+    save("job/part-00000", "word \ufffd")
     save("in/b/c.gz", gzip.compress("café".encode()))
-    save("a,[1].txt", "\ufeffcafé \ufffd\r")
-    save("bad/é.txt", b"caf\xe9")
+    save("a,[1].txt", "\ufeffcafé\r")
+    save("bad/e.txt", b"caf\xe9")
     save("parts/whole.bz2", bz2.compress(b"a ") + bz2.compress(b"a"))
     save("cut.bz2", bz2.compress(" ".join(map(str, range(9000))).encode())[:-99])
     save("wine.csv", b"\xef\xbb\xbf" + (DATA / "wine.csv").read_bytes())
@@ -29,20 +32,25 @@ def test_uris_accents_and_errors(save, tmp_path):
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/a,[1].txt", "viewfs://t/d/uri"],
             ["wine_analysis.py", "viewfs://t/d/wine.csv", "wine"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/parts", "parts-out"],
+            ["ngram_tasks.py", "wordcount", "job/part-?????", "glob"],
+            ["ngram_tasks.py", "wordcount", "accents", "local"],
             ["task1.py", DATA / "yelp/first.json", DATA / "tweets.jsonl", "bloom"],
             ["ngram_tasks.py", "wordcount", "bad", "local"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/cut.bz2", "local"],
         ],
         ["--conf", f"spark.hadoop.fs.viewfs.mounttable.t.link./d={tmp_path.as_uri()}"],
+        {"LC_ALL": "C"},
     )
-    assert codes == [0, 0, 0, 0, 1, 1, 1] and "Traceback" not in output, output
-    assert lines_of(tmp_path / "local/part-r-00000") == ["café\t2", "\ufffd\t1"]
-    assert lines_of(tmp_path / "uri/part-r-00000") == ["café\t1", "\ufffd\t1"]
+    assert codes == [0, 0, 0, 0, 0, 1, 1, 1, 1] and "Traceback" not in output, output
+    assert lines_of(tmp_path / "local/part-r-00000") == ["café\t2"]
+    assert lines_of(tmp_path / "glob/part-r-00000") == ["word\t1", "\ufffd\t1"]
+    assert "Java cannot open this name; set LC_ALL" in output
+    assert lines_of(tmp_path / "uri/part-r-00000") == ["café\t1"]
     assert sorted(path.name for path in tmp_path.glob("uri/[!.]*")) == ["_SUCCESS", "part-r-00000"]
     assert lines_of(tmp_path / "parts-out/part-r-00000") == ["a\t2"]
     assert 'tweets.jsonl: no row has a "city"' in output
     checks.tables(tmp_path / "wine", oracles.wine(DATA / "wine.csv"), exact=True)
-    assert "bad/é.txt: not UTF-8" in output and "error: viewfs://t/d/cut.bz2: " in output
+    assert "bad/e.txt: not UTF-8" in output and "viewfs://t/d/cut.bz2" in output
 
 
 @pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA names no folder of answers")

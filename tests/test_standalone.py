@@ -13,7 +13,7 @@ import pytest
 from tests.support import SCRIPTS
 from tools.spark.processes import ROOT
 
-OWN = {"main", "parse_args", "RECORD_END", "TOO_LONG", "BLOCK_INTERVAL"}  # differ by design
+OWN = {"main", "parse_args", "WANTED", "BLOCK_INTERVAL"}  # differ by design
 
 
 def definitions(script):
@@ -51,7 +51,9 @@ def test_python_3_6_with_the_standard_library_and_pyspark(script):
         elif isinstance(node, ast.ImportFrom):
             modules.add(node.module)
     allowed = {"pyspark", "pyspark.streaming", *["tweepy"] * (script == "task3.py")}
-    assert modules - allowed <= sys.stdlib_module_names - {"dataclasses", "__future__"}
+    assert {
+        name.removesuffix(".futures") for name in modules - allowed
+    } <= sys.stdlib_module_names - {"dataclasses", "__future__"}
 
 
 def test_importing_starts_nothing():
@@ -64,16 +66,18 @@ def test_importing_starts_nothing():
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
-def test_help_has_examples_that_parse_and_name_real_files(script, capsys):
+def test_help_has_examples_that_parse_and_name_real_files(script, typed, capsys):
     module = import_module(script.removesuffix(".py"))
+    typed(module, "--help")
     with pytest.raises(SystemExit):
-        module.parse_args(["--help"])
+        module.parse_args()
     text = capsys.readouterr().out.replace("\\\n", "")
     assert text.isascii()
     examples = re.findall(f"spark-submit {script} (.*)", text)
     assert examples
     for example in map(shlex.split, examples):
-        module.parse_args(example)
+        typed(module, *example)
+        module.parse_args()
         assert all((ROOT / word).exists() for word in example if word.startswith("data/"))
 
 
@@ -86,6 +90,7 @@ def test_help_has_examples_that_parse_and_name_real_files(script, capsys):
         ("task2.py 70000 o", "PORT"),
         ("task2.py 9 o --window 7", "multiples"),
         ("task3.py 9 o --rule cats", "--source x"),
+        ("task3.py 9 o --source x --rule caf??", "LC_ALL"),
         ("task3.py 9 o --max-tweets 0", "--max-tweets"),
         ("common_words.py a b c d --top x", "--top"),
         ("ngram_tasks.py sort a b", "JOB"),
@@ -103,9 +108,10 @@ def test_help_has_examples_that_parse_and_name_real_files(script, capsys):
         ("tweet_analysis.py a b --window week", "--window"),
     ],
 )
-def test_wrong_arguments_get_one_line_and_exit_2(command, cause, capfd):
+def test_wrong_arguments_get_their_cause_and_exit_2(command, cause, typed, capfd):
     script, *argv = command.split()
+    typed(module := import_module(script.removesuffix(".py")), *argv)
     with pytest.raises(SystemExit) as stop:
-        import_module(script.removesuffix(".py")).parse_args(argv)
-    [line] = capfd.readouterr().err.splitlines()
+        module.parse_args()
+    line = capfd.readouterr().err.splitlines()[-1]
     assert stop.value.code == 2 and line.startswith(f"{script}: error: ") and cause in line

@@ -39,6 +39,9 @@ def test_a_server_that_is_late_goes_away_and_comes_back(script, tmp_path):
         until(has_counted(out, 2), job)
         with StreamServer([line(4), line(5)], port, 0, in_order=True):
             until(has_counted(out, 4), job)
+    news = re.findall("nothing is listening|connected to|ended; lines", job.output())
+    assert news[:3] == ["nothing is listening", "connected to", "ended; lines"]
+    assert news.count("connected to") == 2
     assert job.output().count("skipping lines such as 'not json'") == 1
     assert "Traceback" not in job.output() and re.fullmatch(WHOLE[script], text_of(out))
 
@@ -72,34 +75,43 @@ def test_a_stop_leaves_no_process_and_a_whole_file(script, how, busy, tmp_path):
     assert "Traceback" not in job.output() and ": error:" not in job.output()
 
 
-def test_a_stop_while_nothing_listens(tmp_path):
-    with lone_copy(tmp_path, "task2.py", free_port(), tmp_path / "out") as job:
+def test_a_stop_while_nothing_listens(save, tmp_path):
+    with lone_copy(tmp_path, "task2.py", free_port(), save("out", "earlier")) as job:
         until(lambda: "nothing is listening" in job.output(), job)
         job.process.terminate()
         until(lambda: not job.family(), seconds=10)
-    assert text_of(tmp_path / "out").startswith(task2.HEADER)
+    assert text_of(tmp_path / "out") == "earlier"
 
 
-def test_a_run_without_a_server_fails(tmp_path):
-    job = lone_copy(
-        tmp_path, "task2.py", free_port(), tmp_path / "out", "--duration", 2, "--batch", 1
-    )
-    assert "task2.py: error: the stream ended without one usable record" in finished(job, 1)
+@pytest.mark.parametrize("script", OPTIONS)
+def test_a_mistyped_port_fails_and_keeps_an_earlier_result(script, save, tmp_path):
+    out = save("out", "earlier")
+    job = lone_copy(tmp_path, script, free_port(), out, "--duration", 3, *OPTIONS[script])
+    assert f"{script}: error: the stream ended without one usable record" in finished(job, 1)
+    assert text_of(out) == "earlier"
 
 
-def test_an_unknown_host(monkeypatch, capfd):
+def test_a_flood_is_slowed_and_said_to_be_and_the_run_ends(tmp_path):
+    timing = ["--batch", 1, "--window", 2, "--slide", 1, "--duration", 10]
+    with StreamServer([line(1), line(2)], 0, 0) as server:
+        output = finished(lone_copy(tmp_path, "task2.py", server.port, tmp_path / "out", *timing))
+    assert "counted late" in output and has_counted(tmp_path / "out", 2)()
+
+
+def test_an_unknown_host(monkeypatch, typed, capfd):
     def unknown(*_):
         raise socket.gaierror
 
     monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    typed(task2, 9, "out", "--host", "typo")
     with pytest.raises(SystemExit, match="2"):
-        task2.parse_args(["9", "out", "--host", "typo"])
+        task2.parse_args()
     assert "'typo' is not a known host" in capfd.readouterr().err
 
 
-def test_an_unwritable_output_is_found_before_spark_starts(save):
+def test_an_unwritable_output_is_found_before_spark_starts(save, typed, capfd):
     earlier = save("earlier", "kept")
-    for output, cause in (f"{earlier}/x", "earlier/x"), ("hdfs:/x", "local file"):
-        with pytest.raises(task2.BadInput, match=cause):
-            task2.main(task2.parse_args(["9", output]))
+    for output, cause in (f"{earlier}/x", "earlier"), ("hdfs:/x", "local file"):
+        typed(task2, 9, output)
+        assert task2.run(task2.main) == 1 and cause in capfd.readouterr().err
     assert text_of(earlier) == "kept"

@@ -39,7 +39,7 @@ def test_empty_files(result):
 def test_json_lines_as_people_save_them(result):
     second = (
         '\ufeff{"city": "A"}\r\r\n\n \t\n{"in": {"city": "A"}}\r{"city": "B\u2028C"}\n'
-        '\ufeff{"city": "\\ud83d"}\n{"city": "\ufffd"}\n{"city": "\\u0041"}'
+        '\ufeff{"city": "\\ud83d"}\n{"city": "\\ufffd"}\n{"city": "\\u0041"}'
     )
     assert result(rows("A", "B\u2028C", "\ufffd"), second) == "1 0 1 0 1 1"
 
@@ -71,10 +71,10 @@ def test_nesting_far_beyond_real_records_is_read(result):
 
 
 @settings(max_examples=8)
-@given(CITIES, CITIES, st.integers(30, 200))
-def test_any_partitions_agree_with_a_set(result, first, second, span):
+@given(CITIES, CITIES, st.integers(1, 5))
+def test_any_partitions_agree_with_a_set(result, first, second, parts):
     expected = " ".join(str(int(city is not None and city in first)) for city in second)
-    assert result(rows(*first), rows(*second), span=span) == expected
+    assert result(rows(*first), rows(*second), parts=parts) == expected
 
 
 def test_the_hash_functions_never_change():

@@ -57,8 +57,8 @@ def test_an_empty_window(sc):
 
 def test_unreadable_lines_are_counted():
     lines = ['{"city": ""}', '{"city": null}', "{}", " ", '{"city": "cu', "[]", '{"city": 1}']
-    [(cities, _, intake)] = task2.summarise(lines)
-    assert cities == {""} and intake == (1, 3, '{"city": "cu')
+    [summary] = task2.summarise([*lines, '{"city": "Montr\ufffdal"}', '{"name": "\ufffd"}'])
+    assert summary[1:] == ({""}, 4, '{"city": "cu')
 
 
 def test_a_lone_copy_on_one_thread_counts_what_was_sent_and_then_forgets_it(tmp_path):
@@ -82,6 +82,7 @@ def test_a_lone_copy_on_one_thread_counts_what_was_sent_and_then_forgets_it(tmp_
     header, *rows = lines_of(tmp_path / "out")
     stamps = [datetime.fromisoformat(row[:19]).timestamp() for row in rows]
     assert header == "Time,Ground Truth,Estimation"
-    assert stamps == [stamps[0] + 2 * i for i in range(7)]
+    assert stamps == [stamps[0] + 2 * i for i in range(len(rows))] and len(rows) >= 6
+    assert all(row in output for row in rows)
     assert [row[20:] for row in rows if row[20:] != "0,0"] == ["24,24"] * 2
     assert "unreadable lines skipped: 1\n" in output

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import task3
-from tests.support import finished, lone_copy, text_of, tweet
+from tests.support import CASES, blocks_of, finished, lone_copy, text_of, tweet
 from tools.measuring import accuracy
 from tools.stream_server import StreamServer
 
@@ -16,7 +16,7 @@ RETWEET = CUT | {"referenced_tweets": [{"type": "retweeted", "id": "2"}]}
 def test_blocks_hold_the_three_highest_frequencies_ranked():
     tags = "KILL BLACK Join concert Shazam once".split()
     first = [tag for tag, count in zip(tags, [4, 4, 3, 2, 2, 1], strict=True) for _ in range(count)]
-    assert list(task3.blocks([[], ["a"], [], first], 0)) == [
+    assert list(blocks_of([[], ["a"], [], first], 0)) == [
         f"{HEADING}1\na : 1\n\n",
         f"{HEADING}2\nBLACK : 4\nKILL : 4\nJoin : 3\nShazam : 2\nconcert : 2\n\n",
     ]
@@ -24,9 +24,9 @@ def test_blocks_hold_the_three_highest_frequencies_ranked():
 
 def test_the_reservoir_holds_100_tags_and_follows_its_seed():
     tweets = [[str(i), str(-i)] for i in range(1, 200)]
-    blocks = list(task3.blocks(tweets, 7))
+    blocks = list(blocks_of(tweets, 7))
     assert [block.count(" : 1") for block in blocks] == [min(2 * i, 100) for i in range(1, 200)]
-    assert blocks == list(task3.blocks(tweets, 7)) != list(task3.blocks(tweets, 8))
+    assert blocks == list(blocks_of(tweets, 7)) != list(blocks_of(tweets, 8))
 
 
 def test_every_position_is_equally_likely_and_the_test_can_tell():
@@ -56,7 +56,7 @@ def test_every_position_is_equally_likely_and_the_test_can_tell():
         ({"text": "#ignored", "entities": {}}, [[]]),
         (
             {"text": "#a_1, (#हिन्दी) b#no #12 #1st #x#y http://a/#no #️⃣ &#x27;#N/#K \ud83d #é…"},
-            [["a_1", "हिन्दी", "1st", "x", "N", "K", "é"]],
+            [["a_1", "हिन्दी", "1st", "N", "K", "é"]],
         ),
         (
             tweet(1, "a b", "a\nb", "\x1b[2J", "=1", "+1", "-1", "@a", "\ud83d", "", "ok_"),
@@ -79,6 +79,8 @@ def test_where_tags_come_from(message, tags):
         '{"data": 5}',
         '{"entities": {"hashtags": [5]}}',
         '{"text": 5}',
+        '{"text": "#caf\ufffd"}',
+        '{"data": [{"id": "7", "name": "Seven", "username": "user7"}]}',
         '{"entities": {"hashtags": [{"text": 5}]}}',
     ],
 )
@@ -86,12 +88,13 @@ def test_lines_that_are_not_tweets(line):
     assert task3.parse_lines([line]) == ([], 1, line)
 
 
-def test_the_default_source_is_the_socket_unless_the_environment_says(monkeypatch):
+def test_the_default_source_is_the_socket_unless_the_environment_says(monkeypatch, typed):
+    typed(task3, 9, "out")
     monkeypatch.setenv("X_BEARER_TOKEN", "set-but-not-asked-for")
     monkeypatch.delenv("TASK3_SOURCE", raising=False)
-    assert task3.parse_args(["9", "out"]).source == "socket"
+    assert task3.parse_args().source == "socket"
     monkeypatch.setenv("TASK3_SOURCE", "x")
-    assert task3.parse_args(["9", "out"]).source == "x"
+    assert task3.parse_args().source == "x"
 
 
 def test_a_lone_copy_keeps_order_and_japanese_in_an_ascii_locale(save, tmp_path):
@@ -113,7 +116,7 @@ def test_a_lone_copy_keeps_order_and_japanese_in_an_ascii_locale(save, tmp_path)
                 env={"LC_ALL": "C", "PYTHONUTF8": "0"},
             )
         )
-    expected = "".join(task3.blocks(tweets[:140], 3))
+    expected = "".join(blocks_of(tweets[:140], 3))
     assert text_of(out) == expected and expected in output
 
 
@@ -124,3 +127,28 @@ def test_a_stream_of_businesses_points_to_x_once_and_fails(tmp_path):
     assert (
         output.count("--source x") == 1 and "error: the stream ended without one usable" in output
     )
+
+
+@pytest.mark.parametrize(
+    "text, tags",
+    [
+        ("\u2600\ufe0f#sun \u2600\ufe0e#rise \U0001f44d\U0001f3fd#yes", ["sun", "rise", "yes"]),
+        (
+            "雨！＃傘、#ロ〜マ #ロ～マ #人〃 #ア・イ 雨#傘",
+            ["傘", "ロ〜マ", "ロ～マ", "人〃", "ア・イ"],
+        ),
+        ("#בית־ספר #צה״ל #ג׳ז #ཀ་ཁ་ #ක්\u200dය", ["בית־ספר", "צה״ל", "ג׳ז", "ཀ་ཁ་", "ක්\u200dය"]),
+        ("#_ #4_2 #· #०१ # a #a＃b", []),
+        ("#https://example.com example.org/#top www.example.org/a/?b#c", []),
+        ("https://example.com/a、#雨", ["雨"]),
+        ("#\U00020000 #a\U000104a1", ["\U00020000", "a\U000104a1"]),
+    ],
+)
+def test_tags_in_plain_text_follow_twitters_rule(text, tags):
+    assert task3.tags_in_text(text) == tags
+
+
+def test_newer_field_names_and_posts_without_entities():
+    lines = [(CASES / f"{name}.jsonl").read_text() for name in ("post_names", "text_tags")]
+    tags = [["tea", "rain"], ["tea"], ["کتاب\u200cخانه"], ["紅茶"], ["col·legi"], []]
+    assert task3.parse_lines("".join(lines).splitlines()) == (tags, 0, "")

@@ -6,6 +6,7 @@ import signal
 import threading
 from contextlib import contextmanager
 from itertools import pairwise
+from queue import Queue
 
 import pytest
 import requests
@@ -19,14 +20,23 @@ from tools.spark.processes import ROOT, Job, spark_submit
 TOKEN = "made-up%token"
 
 
+class Hurried(threading.Event):
+    """A clock that runs a hundred times as fast."""
+
+    def wait(self, timeout):
+        return super().wait(timeout / 100)
+
+
 @pytest.fixture
 def client(monkeypatch):
     monkeypatch.setenv("X_BEARER_TOKEN", TOKEN + "\n")
-    monkeypatch.setattr(task3, "FIRST_WAITS", {"dropped": 0.02, "failing": 0.03, "limited": 0.05})
 
     def connect(x, source="x", rule=None):
         monkeypatch.setattr(requests.Session, "__init__", redirected_init(x.server_port, silence=1))
-        return task3.XStream(source, rule)
+        batches = Queue()
+        stream = task3.XStream(source, rule, batches.put)
+        stream.inbox, stream.closed = batches, Hurried()
+        return stream
 
     return connect
 
@@ -69,16 +79,20 @@ def test_a_refusal_ends_the_run_at_once(client, status, remedy):
 
 
 @pytest.mark.parametrize(
-    "trouble, wait",
-    [(429, 0.05), (503, 0.03), ([], 0.02), ([DROP], 0.02), ([HANG], 0.02), (["{not json"], 0.02)],
+    "trouble, waits",
+    [
+        (429, [60, 120, 240]),
+        (503, [5, 10, 20]),
+        *((play, [0.25, 0.5, 0.75]) for play in ([], [DROP], [HANG], ["{not json"])),
+    ],
 )
-def test_trouble_is_waited_out_for_longer_each_time(client, capfd, trouble, wait):
+def test_trouble_is_waited_out_for_longer_each_time(client, capfd, trouble, waits):
     with FakeX([trouble] * 3 + [[post("a")], [post("b"), HANG]]) as x, following(client(x)) as tags:
         assert [tags(), tags()] == [["a"], ["b"]]
     gaps = [later[0] - earlier[0] for earlier, later in pairwise(x.connections)]
     said = list(map(float, re.findall(r"trying again in (\S+) s", capfd.readouterr().err)))
-    assert said[:4] == [wait, 2 * wait, 4 * wait, 0.02]
-    assert all(gap >= least for gap, least in zip(gaps, said[:4], strict=False))
+    assert said[:4] == [*waits, 0.25]
+    assert all(gap >= least / 100 for gap, least in zip(gaps, said[:4], strict=False))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +100,7 @@ def test_trouble_is_waited_out_for_longer_each_time(client, capfd, trouble, wait
 )
 def test_only_our_own_rule_is_removed(client, rule, during):
     with (
-        FakeX([[post("a"), HANG]], rule_statuses=[503]) as x,
+        FakeX([[post("a", str(len(during))), HANG]], rule_statuses=[503]) as x,
         following(client(x, "x", rule)) as tags,
     ):
         tags()
@@ -104,12 +118,28 @@ def test_no_rule_or_a_refused_one(client, rule, statuses, cause):
 
 
 @pytest.mark.parametrize("token", ["", "Bearer secret", "sec\nret", "sécret"])
-def test_an_unusable_token_is_refused_unsaid_and_costs_no_output(monkeypatch, save, token):
+def test_an_unusable_token_is_refused_unsaid_and_costs_no_output(monkeypatch, save, typed, token):
     monkeypatch.setenv("X_BEARER_TOKEN", token)
     out = save("out", "kept")
+    typed(task3, 0, out, "--source", "x")
     with pytest.raises(task3.BadInput, match="X_BEARER_TOKEN") as error:
-        task3.main(task3.parse_args(["0", str(out), "--source", "x"]))
+        task3.main()
     assert "ret" not in str(error.value) and text_of(out) == "kept"
+
+
+@pytest.mark.parametrize("rule, tags", [("cats", ["cat"]), ("dogs", ["dog"]), (None, ["other"])])
+def test_a_rule_samples_only_its_own_matches(client, rule, tags):
+    play = [post("other", "9"), post("dog", "1"), post("cat", "2"), HANG]
+    with FakeX([play]) as x, following(client(x, "x", rule)) as next_tags:
+        assert next_tags() == tags
+
+
+def test_xs_own_reason_for_a_disconnect_is_said(client, capfd):
+    notice = '{"errors": [{"title": "operational-disconnect", "detail": "Restarting"}]}'
+    with FakeX([[notice], 429, [post("a"), HANG]]) as x, following(client(x)) as tags:
+        tags()
+    said = capfd.readouterr().err
+    assert "(operational-disconnect: Restarting)" in said and "TooManyConnections" in said
 
 
 def submitted(x, tmp_path, *options):

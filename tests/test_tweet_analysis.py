@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tweet_analysis
-from tests.support import DATA, finished, json_lines, lines_of, lone_copy, tweet
+from tests.support import CASES, DATA, finished, json_lines, lines_of, lone_copy, tweet
 from tools.grading import oracles
 
 DAYS = [
@@ -110,8 +110,15 @@ def test_bad_bytes_outside_tags_change_nothing(result):
     [
         ("", "no tweet"),
         ('{"city": "A"}', "no tweet"),
-        (json.dumps(tweet(1), indent=1), "JSON Lines"),
-        (f"[\n{json.dumps(tweet(1))},\n{json.dumps(tweet(2))}\n]", "JSON Lines"),
+        (f"[\n{json.dumps(tweet(1))},\n", "'[' is not whole JSON"),
+        ('window.YTD.like.part0 = [\n{"like": {}}]', "'window.YTD.like.part0 = [' is not a tweet"),
+        ((CASES / "users_page.jsonl").read_text(), "is not a tweet"),
+        ('{"id": 7, "id_str": "7", "name": "Seven", "entities": {}}', "is not a tweet"),
+        ('{"data": [{"id": "7", "name": "A list", "owner_id": "8"}]}', "is not a tweet"),
+        ('{"data": [{"start": "2020-01-22", "tweet_count": 3}]}', "is not a tweet"),
+        ((CASES / "gnip.jsonl").read_text(), """'{"id": "tag:search.twitter.com,2005:101","""),
+        ((CASES / "glued.json").read_text(), "is not whole JSON (Extra data"),
+        (b'{"id": 1, "text": "", "entities": {"hashtags": [{"tag": "caf\xe9"}]}}', "not UTF-8"),
         (b'{"id": 1, "text": "#caf\xe9"}', "not UTF-8"),
         (json_lines(tweet(1)).encode("utf-16"), "UTF-8"),
     ],
@@ -138,8 +145,7 @@ def test_any_partitions_agree_with_the_oracle(result, tmp_path, facts, parts):
     tweets = [
         tweet(i + 1, *tags, user=user, when=when) for i, (tags, user, when) in enumerate(facts)
     ]
-    text = json_lines(*tweets, *tweets[:5])
-    assert result(text, span=len(text) / parts) == oracles.tweets(tmp_path / "in")
+    assert result(tweets + tweets[:5], parts=parts) == oracles.tweets(tmp_path / "in")
 
 
 def test_a_lone_copy_finds_the_planted_trend(tmp_path):
@@ -148,3 +154,95 @@ def test_a_lone_copy_finds_the_planted_trend(tmp_path):
     assert files == oracles.tweets(DATA / "tweets.jsonl")
     best = max(files["trending.tsv"], key=lambda line: float(line.split("\t")[-1]))
     assert best.startswith("2024-04-08\tsolareclipse\t")
+
+
+@pytest.mark.parametrize(
+    "name, users",
+    [
+        ("x_archive.js", []),
+        ("x_archive_jq.jsonl", []),
+        *(
+            (name, ["7\tuser7\t1", "8\tuser8\t1"])
+            for name in ("snscrape.jsonl", "statuses.jsonl", "epoch_ms.jsonl")
+        ),
+    ],
+)
+def test_the_shapes_that_people_have(result, name, users):
+    files = result((CASES / name).read_bytes())
+    assert files["top_by_window.tsv"] == ["2020-01-22\ttea\t2", "2020-01-22\train\t1"]
+    assert files["hashtags.tsv"] == ["tea\t2", "rain\t1"] and files["top_users.tsv"] == users
+
+
+TWO = [tweet(1, "a"), tweet(2, "a")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(TWO),
+        "\ufeff\r\n" + json.dumps(TWO, indent=1).replace("\n", "\r\n"),
+        "window.YTD.tweet.part0 = " + json.dumps(TWO, indent=2).replace("[\n  {", "[ {", 1),
+        json.dumps({"statuses": TWO}, indent=2),
+    ],
+)
+def test_an_array_is_read_whole(result, content):
+    assert result(content, parts=4)["hashtags.tsv"] == ["a\t2"]
+
+
+def test_old_snscrape_lines_name_users_by_handle_and_retweets_hold_their_original(result):
+    line = {"id": 1, "date": "2020-01-22T10:00:00+00:00", "content": "#a", "username": "ann"}
+    retweet = line | {"id": 2, "content": "RT #b…", "retweetedTweet": line | {"content": "#bb"}}
+    files = result([line, retweet])
+    assert files["hashtags.tsv"] == ["a\t1", "bb\t1"] and files["top_users.tsv"] == ["\tann\t2"]
+
+
+def test_xs_newer_field_names(result):
+    files = result((CASES / "post_names.jsonl").read_bytes())
+    assert files["tweet_hashtags.tsv"] == ["2\ttea\train"]
+    assert files["top_users.tsv"] == ["7\tuser7\t1"]
+    text = (CASES / "post_names.jsonl").read_text()
+    [post], _ = tweet_analysis.read_json(text, lambda *both: tweet_analysis.tweet_of(1, *both))
+    assert post.is_retweet
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        {"edit_history_tweet_ids": ["5", "6"]},
+        {"edit_history_post_ids": ["5", "6"]},
+        {"edit_history": {"edit_tweet_ids": ["5", "6"]}},
+        {"edit_info": {"edit": {"editControlInitial": {"editTweetIds": ["5", "6"]}}}},
+    ],
+)
+def test_an_edited_post_counts_once_in_its_last_version(result, history):
+    versions = [tweet(5, "tae", "x") | history, tweet(6, "tea") | history, tweet(6, "tea")]
+    assert result(versions)["tweet_hashtags.tsv"] == ["6\ttea"]
+    assert result(versions[:1])["tweet_hashtags.tsv"] == ["5\ttae\tx"]
+
+
+@pytest.mark.parametrize(
+    "name, tags, skipped",
+    [
+        ("edited.jsonl", ["tea\t1"], 0),
+        ("page_one_bad.jsonl", ["rain\t1", "tea\t1"], 1),
+        ("turkish.jsonl", ["izmir\t3"], 0),
+        ("text_tags.jsonl", ["col·legi\t1", "tea\t1", "کتاب\u200cخانه\t1", "紅茶\t1"], 0),
+    ],
+)
+def test_what_was_once_counted_wrong_in_silence(result, capfd, name, tags, skipped):
+    assert result((CASES / name).read_bytes())["hashtags.tsv"] == tags
+    assert f"skipped: {skipped}" in capfd.readouterr().err
+
+
+def test_composed_and_decomposed_accents_are_one_tag(result):
+    assert result([tweet(1, "caf\xe9", "CAFE\u0301")])["hashtags.tsv"] == ["caf\xe9\t2"]
+
+
+@pytest.mark.parametrize("when", [1579687200, "1579687200000", 1579687200000000, 1579687200.5])
+def test_epoch_times(result, when):
+    assert result([tweet(1, "a", when=when)])["top_by_window.tsv"] == ["2020-01-22\ta\t1"]
+
+
+def test_no_advice_where_it_would_not_help(result, capfd):
+    result([tweet(1, "a", when=None)])
+    assert "--window" not in capfd.readouterr().err

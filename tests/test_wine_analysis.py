@@ -1,13 +1,14 @@
 import csv
 import io
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wine_analysis
-from tests.support import DATA, finished, lines_of, lone_copy, text_of
+from tests.support import CASES, DATA, finished, lines_of, lone_copy, text_of
 from tools.grading import oracles
 
 HEADER = (
@@ -50,14 +51,12 @@ def result(call, save, tmp_path):
 
 
 @pytest.fixture
-def parsed(sc):
+def parsed(sc, save):
     """The (transaction, sale) pairs of one file, without the jobs that follow."""
 
-    def run(content, skip=False):
-        data = content if isinstance(content, bytes) else content.encode()
-        blocks = sc.parallelize([("in.csv", True, data)], 1)
-        purchases = wine_analysis.read_purchases(blocks, "in.csv", skip).collect()
-        return [pair for block in purchases for pair in zip(*block, strict=True)]
+    def run(content):
+        lines = sc.textFile(str(save("in.csv", content)), 1).collect()
+        return list(wine_analysis.read_file(None, ("in.csv", 0, 0), iter(lines)))
 
     return run
 
@@ -87,8 +86,11 @@ def test_a_small_shop_worked_by_hand(result):
     ]
 
 
-def test_an_empty_input(result):
-    assert list(result("").values()) == [[]] * 29
+@pytest.mark.parametrize("content", ["", "\r\n", table([HEADER])])
+def test_a_failed_export_keeps_earlier_results(result, refusal, save, tmp_path, content):
+    files = result([row()])
+    assert "holds no purchase" in refusal(wine_analysis, save("in.csv", content), tmp_path / "out")
+    assert outputs(tmp_path / "out") == files
 
 
 def test_varieties(result, refusal, tmp_path):
@@ -146,8 +148,8 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_spreadsheets_save_them(parsed, form):
     assert parsed(SAVED[form]) == [
-        ("2020-02-01T13:04:05\tAnn", (1, "Hall", "malbec", "10", "1")),
-        ("2020-02-01T13:04:05\tAnn", (2, "Hall", "malbec", "12.5", "3")),
+        ("2020-02-01T13:04:05 Ann", (1, "Hall", "malbec", 10, 1)),
+        ("2020-02-01T13:04:05 Ann", (2, "Hall", "malbec", 12.5, 3)),
     ]
 
 
@@ -161,12 +163,14 @@ def test_prices(parsed):
         ".5": "0.5",
         "100": "100",
         "0.125": "0.125",
+        "1.4E+01": "14",
+        "1,45e1": "14.5",
     }
     assert [sale[3] for _, sale in parsed(table(row(price=p) for p in prices))] == [
-        *prices.values()
+        *map(Decimal, prices.values())
     ]
     european = table([row("1.234", "1.200,50"), row(price="1\u00a0200")], delimiter=";")
-    assert [(sale[0], sale[3]) for _, sale in parsed(european)] == [(1234, "1200.5"), (1, "1200")]
+    assert [(sale[0], sale[3]) for _, sale in parsed(european)] == [(1234, 1200.5), (1, 1200)]
 
 
 @pytest.mark.parametrize(
@@ -202,8 +206,8 @@ def test_one_moment_written_in_several_clear_ways(parsed):
     "content, cause",
     [
         (table([row(price="1.200")], delimiter=";"), "1.2 or 1200"),
-        (table([row(price="1.200"), row(price="12,50")]), "numbers are written in several ways"),
-        (table([row(), row(when="1/2/2020 13:04:05")]), "date-times are written in several ways"),
+        ((CASES / "kaggle.csv").read_text(), "index, one named quantity, one named user, one"),
+        (table([row()]).encode("utf-16"), "not UTF-8"),
         (table([HEADER[:-1], row()[:-1]]), "one column named datetime"),
         (table([row()]) + '2,US,"never closed\n', "never closed"),
         ('2,US,"never closed\n' + table([row()]), "quote is out of place"),
@@ -238,8 +242,9 @@ def test_a_bad_row_stops_the_job(refusal, save, tmp_path, cause):
     assert cause in line and ",US," in line and "--skip-bad-rows" in line
 
 
-def test_bad_rows_can_be_skipped_and_counted(parsed, capfd):
-    assert len(parsed(table([row(), *BAD_ROWS.values(), row()]), skip=True)) == 2
+def test_bad_rows_can_be_skipped_and_counted(result, capfd):
+    files = result([row(), *BAD_ROWS.values(), row()], "--skip-bad-rows")
+    assert files["bottles_sold.csv"] == ["1\t2"]
     assert "bad rows skipped: 12" in capfd.readouterr().err
 
 
@@ -267,9 +272,9 @@ def test_each_part_file_has_its_own_layout(call, save, place, tmp_path):
     assert lines_of(tmp_path / "out/most_purchased_together.csv") == ["1\t2\t1", "2\t1\t1"]
 
 
-def test_a_later_header_holds_for_later_partitions(result):
+def test_a_later_header_holds_for_later_rows(result):
     text = table([row()] * 5 + [r[::-1] for r in [HEADER, *[row(2)] * 20]])
-    assert result(text, span=len(text) / 6)["bottles_sold.csv"] == ["2\t20", "1\t5"]
+    assert result(text, parts=6)["bottles_sold.csv"] == ["2\t20", "1\t5"]
 
 
 NOTES = st.lists(
@@ -289,9 +294,35 @@ ANY_ROW = st.builds(
 @settings(max_examples=10)
 @given(st.lists(ANY_ROW, min_size=3, max_size=8), st.integers(2, 6))
 def test_quotes_across_any_partitions_agree_with_the_oracle(result, tmp_path, rows, parts):
-    assert result(rows, span=len(table(rows)) / parts) == oracles.wine(tmp_path / "in.csv")
+    assert result(rows, parts=parts) == oracles.wine(tmp_path / "in.csv")
 
 
 def test_a_lone_copy(tmp_path):
     finished(lone_copy(tmp_path, "wine_analysis.py", DATA / "wine.csv", tmp_path / "out"))
     assert outputs(tmp_path / "out") == oracles.wine(DATA / "wine.csv")
+
+
+def test_times_with_and_without_seconds(result):
+    files = result((CASES / "mixed_seconds.csv").read_text())
+    assert files["most_purchased_together.csv"] == ["1\t2\t1", "2\t1\t1"]
+
+
+def test_the_templates_cloud_options_are_accepted(call, tmp_path):
+    options = ["--runner", "Direct", "--project", "p", "--temp_location", ".", "--bottles_sold"]
+    call(wine_analysis, "--input", CASES / "one_purchase.csv", "--output", tmp_path / "o", *options)
+    assert text_of(tmp_path / "o") == "1\t2\n"
+
+
+def test_the_templates_output_may_not_be_a_folder(refusal, tmp_path):
+    options = ["--input", CASES / "one_purchase.csv", "--output", f"{tmp_path}/direct/"]
+    assert "not a regular file" in refusal(wine_analysis, *options, "--bottles_sold")
+    assert not (tmp_path / "direct").exists()
+
+
+def test_money_is_exact_past_28_digits(result):
+    files = result([row(price="1" + "0" * 15), row(price="0.30000000000000004")])
+    assert files["dollars_sold.csv"] == ["1\t1000000000000000.30000000000000004"]
+
+
+def test_a_nul_outside_the_used_cells_does_no_harm(result):
+    assert result([row(), row(notes="a\0b")])["bottles_sold.csv"] == ["1\t2"]
