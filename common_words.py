@@ -29,6 +29,7 @@ from pyspark import RDD, SparkConf, SparkContext
 NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
             "iconv -f cp1252 (or utf-16) -t utf-8")
 
+Piece = Tuple[str, int, int]  # a file's name, and the start and length of a part of it, in bytes
 Counts = Tuple[int, int]  # a word's count in the first text, and in the second
 
 
@@ -142,7 +143,7 @@ def spark_conf() -> SparkConf:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # an empty .gz file is a cut one
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
     return conf
@@ -180,6 +181,13 @@ def local_names(sc: Any, path: str) -> Iterator[str]:
         yield os.path.realpath(name)
 
 
+def pieces_of(lines: Any) -> List[Piece]:
+    """The part of a file that each partition of a textFile holds."""
+    splits = (partition.inputSplit().value() for partition in lines._jrdd.partitions())
+    return [(re.sub("^file:", "", split.getPath().toString()), split.getStart(), split.getLength())
+            for split in splits]
+
+
 def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
     """sc.textFile for a file, folder, glob or URI, none of which an output may touch."""
     fs, where, real = locate(sc, path)
@@ -198,8 +206,12 @@ def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1)
     settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
     settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
     lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    if not names or not lines.getNumPartitions():
+    pieces = pieces_of(lines) if names else []
+    if not pieces:
         raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
+    for file, _, length in pieces:
+        if file.endswith((".gz", ".bz2")) and not length:
+            raise BadInput(f"{file}: the compressed file is cut off")
     return lines
 
 

@@ -43,10 +43,19 @@ make_venv() {
 install() {
   local stamp=$venv/installed-${1//\//-}
   cmp -s "$root/$1" "$stamp" && return
-  echo "Installing $1 into .venv"
+  echo "Installing $1 into .venv" >&2
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/$1" ||
     fail "could not install $1; pip's reason is above"
   cp "$root/$1" "$stamp"
+}
+
+# install_tweepy3: students' scripts use it, and it cannot stand beside tweepy 4.
+install_tweepy3() {
+  local list=$root/tools/grading/tweepy3.txt folder=$venv/tweepy3
+  cmp -s "$list" "$folder/installed" && return
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+    --upgrade --target "$folder" -r "$list" || fail "could not install tweepy 3; pip's reason is above"
+  cp "$list" "$folder/installed"
 }
 
 command=${1:-}
@@ -60,17 +69,23 @@ if [[ -n ${SPARK_SUBMIT:-} ]]; then
 fi
 own_spark=false
 if [[ -z ${SPARK_SUBMIT:-} ]] || $development; then own_spark=true; fi
+[[ $command =~ ^(report|bundle|grader-stack)$ ]] && own_spark=false
 
 $own_spark && need_java
 make_venv
 install tools/requirements.txt
 $own_spark && install requirements.txt
 $development && install tests/requirements.txt
+[[ $command =~ ^(setup|grade|test)$ ]] && install_tweepy3
 
 export PYTHONPATH=$root
 $own_spark && "$venv/bin/python" -P -m tools.spark.tune
 case $command in
   test) cd "$root" && exec "$venv/bin/python" -m pytest "${@:2}" ;;
   accuracy | benchmark | load) exec "$venv/bin/python" -P -m "tools.measuring.$command" "${@:2}" ;;
+  setup) echo "Ready. To use spark-submit: source $(printf %q "$venv/bin/activate")" ;;
+  report | bundle) exec "$venv/bin/python" -P -m "tools.grading.$command" "${@:2}" ;;
+  live) exec "$venv/bin/python" -P -m tools.inputs.live "${@:2}" ;;
+  grader-stack) exec "$venv/bin/python" -P -m tools.spark.grader_stack "${@:2}" ;;
   *) exec "$venv/bin/python" -P -m tools.grading.runner "$@" ;;
 esac

@@ -200,7 +200,7 @@ def spark_conf() -> SparkConf:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # an empty .gz file is a cut one
+    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
     return conf

@@ -9,6 +9,7 @@ from tools.spark.processes import ROOT, Job, spark_submit
 
 DATA, CASES = ROOT / "data", ROOT / "tests/cases"
 SCRIPTS = sorted(path.name for path in ROOT.glob("*.py"))
+SMALL_YELP = f"{{ first = '{DATA}/yelp/first.json', second = '{DATA}/yelp/second.json' }}"
 PATIENCE = 400  # seconds; only against a hang, as an emulated Spark is slow
 
 

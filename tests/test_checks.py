@@ -1,158 +1,141 @@
-"""The grader passes what the assignments leave free, and fails wrong work."""
+"""The checks of batch outputs pass what the assignments leave free, and fail wrong work."""
 
 import csv
-import json
+import os
 import re
 from collections import Counter
-from datetime import datetime
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.support import DATA, blocks_of, tweet
-from tools.grading import checks, oracles
-from tools.grading.tasks import Outcome, all_tasks
+from tests.simulation import EVENTS, TASKS, bloom_result, failed
+from tests.support import DATA
+from tools.grading import gradebook, submission, tables
+from tools.grading.assignments import bloom, common_words, ngrams, tweets, wine
+from tools.grading.task import Check, Run, Wrong
+from tools.grading.verdicts import ERROR, judge
 
-TASKS = {task.name: task for task in all_tasks(DATA)}
 TEXTS = [DATA / f"text/{name}.txt" for name in ("harbour", "orchard", "stopwords")]
-START = 1_700_000_000
-# Ten lines a second: 4 cities for 20 s, then a new one on each line.
-CITIES = [
-    (START + (i + 0.5) / 10, b'{"city": "%d"}' % (i % 4 if i < 200 else i)) for i in range(500)
-]
-TRUTHS = [4, 4, 104, 204, 300]
-TAGS = [[f"t{i * i % 17}"] for i in range(300)]
-TWEETS = [(START, json.dumps(tweet(1, *tags)).encode()) for tags in TAGS]
 
 
 @pytest.fixture
 def grade(save, tmp_path):
-    def run(task, files):
-        for name, lines in files.items():
-            save("out/" + name, "".join(line + "\n" for line in lines))
-        return TASKS[task].check(Outcome(tmp_path / "out", exact=False))
+    def run(name, files):
+        for file, lines in files.items():
+            save("out/" + file, "".join(line + "\n" for line in lines))
+        inputs = {key: DATA / one.sample for key, one in TASKS[name].inputs.items()}
+        return judge(Run(TASKS[name], tmp_path / "out", inputs, events=EVENTS))
 
     return run
 
 
-def test_bloom_predictions(save):
-    cities = "AD", "ABCD"
-    assert checks.bloom(save("out", "1 0 0 1\n"), *cities).startswith("false positives 0.00%")
-    for guesses, fault in [
-        ("1 1 1 1", "positives 100"),
-        ("0 0 0 1", "negatives 50"),
-        ("1 0 0", "3 predictions"),
-        ("1 0 0 x", "neither"),
-    ]:
-        with pytest.raises(checks.Wrong, match=fault):
-            checks.bloom(save("out", guesses), *cities)
+@pytest.mark.parametrize(
+    "guesses, score, said",
+    [
+        ("1 0 0 1 0\n", 15, "0.00%"),
+        ("1 1 1 1 1", 2, "do not tell"),
+        ("0 0 0 0 0", 2, "do not tell"),
+        ("0 0 0 1 1", 9, "such as 'A'"),
+        ("1 0 0", 0, "3 predictions"),
+        ("1 0 0 x 0", 0, "neither"),
+    ],
+)
+def test_bloom_predictions(save, guesses, score, said):
+    run = Run(TASKS["task1"], save("out", guesses), events=EVENTS)
+    run.answer = {"A", "D", ""}, [*"ABCD", ""]
+    result = judge(run)
+    assert result.score == score and said in result.detail
+
+
+def test_a_filter_near_the_limit_scores_alike_on_every_seed_and_a_poor_one_in_part(tmp_path):
+    near = [bloom_result(tmp_path / "out", seed, 5400, 4) for seed in range(20)]
+    rates = [float(re.search(r"([\d.]+)%", result.detail)[1]) for result in near]
+    assert 4 < min(rates) < 5 < max(rates) < 6
+    assert min(result.score for result in near) >= 14.5
+    poor = bloom_result(tmp_path / "out", 1, 3100, 3)
+    assert re.search(r"1[789]\.\d+%", poor.detail) and poor.verdict == "PART" and 10 < poor.score < 12
+
+
+def test_the_generated_files_share_their_seen_cities():
+    seen = {line.split('"city":"')[1].split('"')[0] for line in bloom.first_lines(5)}
+    rows = set(bloom.city_rows(5))
+    assert len(seen & rows) > 800 and len(rows - seen) > 9000
 
 
 def test_a_top_list_may_break_ties_its_own_way_but_not_be_short(save):
     right = ["9\ta", "5\tb", "5\tc", "5\td", "1\te"]
-    assert checks.table(save("part-00000", "5.0 d\n9 a\n5 b\n"), right, False, 3) == 3
+    assert tables.table(save("part-00000", "5.0 d\n9 a\n5 b\n"), right, False, 3) == "3 lines right"
     for wrong in "9\ta\n5\tb\n", "9\ta\n5\tb\n5\tb\n", "5\tb\n5\tc\n5\td\n", "9\ta\n5\tb\n1\te\n":
-        with pytest.raises(checks.Wrong):
-            checks.table(save("part-00000", wrong), right, False, 3)
+        with pytest.raises(Wrong):
+            tables.table(save("part-00000", wrong), right, False, 3)
 
 
 def test_a_short_top_list(grade):
-    with pytest.raises(checks.Wrong, match="10 lines, not 20"):
-        grade("common_words", {"part-r-00000": oracles.common_words(*TEXTS)[:10]})
+    result = grade("common_words", {"part-r-00000": common_words.oracle(*TEXTS)[:10]})
+    assert failed(result) == ["top words"] and "10 lines, not 20" in result.detail
 
 
 def test_line_order_parts_and_number_spelling_are_free(grade):
     lines = [
-        f"{line[:3]}\t{float(line[4:]):.6e}" for line in oracles.ngrams("rf", TEXTS[:1], 2, ".05")
+        f"{line[:3]}\t{float(line[4:]):.6e}" for line in ngrams.oracle("rf", TEXTS[:1], 2, ".05")
     ]
-    assert grade("rf", {"part-00000": lines[:9:-1], "part-00001": lines[:10]}).endswith(
-        "lines right"
-    )
+    assert grade("rf", {"part-00000": lines[:9:-1], "part-00001": lines[:10]}).score == 5
 
 
 def test_our_own_scripts_owe_exact_bytes(save):
-    with pytest.raises(checks.Wrong, match="line 2: expected 'b 2', got 'b 2.0'"):
-        checks.table(save("out", "a 1\nb 2.0\n"), ["a 1", "b 2"], exact=True)
+    with pytest.raises(Wrong, match="line 2: expected 'b 2', got 'b 2.0'"):
+        tables.table(save("out", "a 1\nb 2.0\n"), ["a 1", "b 2"], exact=True)
 
 
 def test_ngrams_lost_at_line_ends(grade):
     counts = Counter()
     for line in TEXTS[0].read_text().splitlines():
         counts.update(re.findall("(?=([A-Za-z]{2}))", "".join(word[0] for word in line.split())))
-    with pytest.raises(checks.Wrong):
-        grade("count", {"part-r-00000": [f"{a} {b} {n}" for (a, b), n in counts.items()]})
+    lines = [f"{a} {b} {n}" for (a, b), n in counts.items()]
+    assert grade("count", {"part-r-00000": lines}).score == 0
 
 
 def test_wineries_matched_by_case(grade):
-    files = oracles.wine(DATA / "wine.csv")
-    assert grade("wine_analysis", files).endswith("in 29 files")
+    files = wine.oracle(DATA / "wine.csv")
+    assert grade("wine_analysis", files).score == 5
     bottles = Counter()
     for row in csv.reader((DATA / "wine.csv").read_text().splitlines(keepends=True)):
         bottles[row[10]] += int(row[11])
-    with pytest.raises(checks.Wrong, match="winery_bottles_sold.csv"):
-        grade("wine_analysis", {"winery_bottles_sold.csv": oracles.tabbed(bottles.items())})
+    result = grade("wine_analysis", {"winery_bottles_sold.csv": tables.tabbed(bottles.items())})
+    assert failed(result) == ["totals"] and "winery_bottles_sold.csv" in result.detail
 
 
-def rows(truths, guesses, header="Time,Ground Truth,Estimation", slide=10):
-    return (
-        header
-        + "\n"
-        + "".join(
-            f"{datetime.fromtimestamp(START + slide * i)},{truth},{guess}\n"
-            for i, (truth, guess) in enumerate(zip(truths, guesses, strict=True), 1)
-        )
-    )
+def test_a_top_list_in_reverse_loses_only_the_orders_marks(grade):
+    result = grade("common_words", {"part-r-00000": common_words.oracle(*TEXTS)[19::-1]})
+    assert (result.score, failed(result)) == (8, ["order"]) and "hint: sort" in result.detail
+    files = tweets.oracle(DATA / "tweets.jsonl", 10)
+    assert grade("tweet_analysis", files).score == 10
+    assert failed(grade("tweet_analysis", {"top_users.tsv": files["top_users.tsv"][::-1]})) == [
+        "order"
+    ]
 
 
-def test_a_fair_estimate_passes_under_either_header(save):
-    text = rows(TRUTHS, [1.1 * t for t in TRUTHS], "Time,Gound Truth,Estimation") + "2023-11-1"
-    assert "estimate 10.0% off" in checks.windows(save("out", text), CITIES, 5)
+@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("text", [None, b"", b"\xff\0 \t,,\n1,2,nan\n\t\n", b"9" * 5000 + b"\t1\n"])
+def test_no_output_however_odd_is_the_graders_error(save, tmp_path, name, text):
+    task, output = TASKS[name], tmp_path / "out"
+    is_folder = "." not in task.output
+    for file in ["part-0", "top_users.tsv", "bottles_sold.csv"] if is_folder else [""]:
+        if text is not None:
+            save(f"out/{file}", text)
+    inputs = {key: DATA / one.sample for key, one in task.inputs.items()}
+    result = judge(Run(task, output, inputs, sent=[(0, b"{}")], seconds=55, events=EVENTS))
+    assert not result.error and result.score < 0.25 * task.points
 
 
-@pytest.mark.parametrize(
-    "text, fault",
-    [
-        *((rows(TRUTHS, [constant] * 5), "off by a factor") for constant in (4, 100, 200)),
-        (rows([4, 4, 104, 204, 99], TRUTHS), "ground truth"),
-        (rows(TRUTHS[:2], [4, 4]), "2 rows"),
-        (rows(TRUTHS, ["nan"] * 5), "off by a factor"),
-        (rows(TRUTHS, TRUTHS, slide=5), "apart"),
-        (rows(TRUTHS, TRUTHS, "a,b,c"), "header"),
-        ("", "header"),
-    ],
-)
-def test_wrong_windows(save, text, fault):
-    with pytest.raises(checks.Wrong, match=fault):
-        checks.windows(save("out", text), CITIES, 4)
-
-
-def test_others_may_stamp_rows_late_but_we_may_not(save):
-    out = save("out", rows(TRUTHS, TRUTHS))
-    earlier = [(when - 8, line) for when, line in CITIES]
-    assert checks.windows(out, earlier, 5) == checks.windows(out, CITIES, 5, exact=True)
-    with pytest.raises(checks.Wrong, match="ground truth"):
-        checks.windows(out, earlier, 5, exact=True)
-
-
-def test_a_constant_that_is_usually_near_still_fails():
-    with pytest.raises(checks.Wrong, match="does not rise"):
-        checks.estimates([(8, 100), *[(100, 100)] * 9], exact=False)
-
-
-def test_blocks(save):
-    blocks = list(blocks_of(TAGS, 1))
-    right = "".join(blocks)
-    frozen = blocks[:100] + [blocks[99].replace(": 100", f": {n}") for n in range(101, 301)]
-    assert checks.reservoir(save("out", right + "The num"), TWEETS, 300).startswith("300 blocks")
-    for text, fault in [
-        ("".join(blocks[:50]), "50 blocks"),
-        ("".join(blocks[1:]), "says 2"),
-        (right.replace("t0 : 1\nt1 : 1", "t1 : 1\nt0 : 1"), "not ranked"),
-        (right.replace("t4 ", "t44 "), "tags sent"),
-        ("".join(frozen), "never"),
-        (re.sub(r"(beginning: 200\n.*\n)(.+\n)*", r"\1", right), "leaves out"),
-    ]:
-        with pytest.raises(checks.Wrong, match=fault):
-            checks.reservoir(save("out", text), TWEETS, 200)
+def test_a_bug_in_a_check_is_the_graders_error_and_gives_no_score(tmp_path):
+    task = replace(TASKS["task1"], checks=[Check("buggy", 1, lambda run: {}["key"], "")])
+    result = judge(Run(task, tmp_path))
+    assert result.verdict == ERROR and result.score is None and "KeyError" in result.detail
+    assert "score" not in gradebook.gradescope([result], 1)["tests"][0]
+    gradebook.write_grades([result], 1, tmp_path)
+    assert (tmp_path / "grades.csv").read_text() == ""
 
 
 @pytest.mark.parametrize(
@@ -162,9 +145,34 @@ def test_blocks(save):
         "from pyspark import sql",
         "from pyspark.sql import *",
         "rdd.toDF()",
+        "from helper import load",
     ],
 )
 def test_dataframes(save, source):
-    checks.no_dataframes(save("fine.py", "import pyspark  # not pyspark.sql"))
-    with pytest.raises(checks.Wrong, match="uses DataFrames"):
-        checks.no_dataframes(save("script.py", source))
+    save("helper.py", "import pyspark.sql")
+    submission.require_rdds(submission.names_used(save("fine.py", "import pyspark  # not .sql")))
+    with pytest.raises(Wrong, match="uses DataFrames"):
+        submission.require_rdds(submission.names_used(save("script.py", source)))
+
+
+@pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA names no folder of answers")
+def test_the_oracles_on_the_courses_real_files():
+    real = Path(os.environ["REAL_DATA"])
+
+    def answer(name):
+        return (real / name).read_text().splitlines()
+
+    names = ["task1-input1", "task1-input2", "stopwords"]
+    top = common_words.oracle(*(real / f"common_words/{name}.txt" for name in names))[:20]
+    assert sorted(top) == sorted(answer("common_words/answer.txt"))
+    for path in (real / "ngrams/expected").iterdir():
+        job, *numbers = path.stem.split("_")
+        assert ngrams.oracle(job, [real / "ngrams/kjv.txt"], *numbers) == answer(path)
+    sales = wine.oracle(real / "wine/purchases.csv")
+    for path in (real / "wine/expected").iterdir():
+        assert sales[path.name] == answer(path)
+    for path in (real / "tweets").glob("*.jsonl"):
+        expected = answer(f"tweets/expected/{path.stem}.hashtags.tsv")
+        assert tweets.oracle(path)["hashtags.tsv"] == expected
+    seen, rows = bloom.oracle(real / "yelp/business.json", real / "yelp/business.json")
+    assert (len(seen), len(rows)) == (166, 1461)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import DATA, finished, lines_of, lone_copy, until
-from tools.grading import oracles
+from tools.grading.assignments.ngrams import oracle
 from tools.spark.cluster import cluster
 from tools.spark.processes import spark_submit
 
@@ -48,5 +48,5 @@ def test_a_worker_killed_mid_job_changes_nothing(tmp_path):
     assert not any(worker.family() for worker in spark.workers)
     big.unlink()
     assert lines_of(tmp_path / "out/part-r-00000") == [
-        f"{line[:6]}{int(line[6:]) * COPIES}" for line in oracles.ngrams("count", [text], 3)
+        f"{line[:6]}{int(line[6:]) * COPIES}" for line in oracle("count", [text], 3)
     ]

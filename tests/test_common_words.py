@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import common_words
 from tests.support import finished, lines_of, lone_copy
-from tools.grading import oracles
+from tools.grading.assignments.common_words import oracle
 
 SUGAR = [
     "he put some sugar into his coffee, as he always did.",
@@ -56,7 +56,7 @@ def test_inputs_in_different_places(call, save, uri, tmp_path):
 @settings(max_examples=8)
 @given(st.tuples(TEXT, TEXT, st.sampled_from(["", "a", "A é"])), st.integers(1, 5))
 def test_any_partitions_agree_with_the_oracle(result, tmp_path, texts, parts):
-    assert result(texts, parts=parts) == oracles.common_words(*(tmp_path / i for i in "012"))[:20]
+    assert result(texts, parts=parts) == oracle(*(tmp_path / i for i in "012"))[:20]
 
 
 def test_an_executors_find_is_one_line_from_the_real_spark_submit(save, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import ngram_tasks
 from tests.support import DATA, finished, lines_of, lone_copy, until
-from tools.grading import oracles
+from tools.grading.assignments.ngrams import oracle
 
 FOX = "The quick brown fox jumps\nover the lazy dog.\n"
 FOXES = """the quick brown fox jumps over the lazy dogs.
@@ -112,7 +112,7 @@ def test_byte_ranges_and_hadoop_agree_with_the_oracle(
     numbers = {"count": [n], "rf": [n, "0.25"]}.get(job, [])
     for source in tmp_path / "in", uri(tmp_path / "in"):
         call(ngram_tasks, job, source, tmp_path / "out", *numbers, parts=parts)
-        assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams(job, paths, *numbers)
+        assert lines_of(tmp_path / "out/part-r-00000") == oracle(job, paths, *numbers)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -128,7 +128,7 @@ def test_a_stop_leaves_no_trace_and_no_draft(save, tmp_path, number):
 def test_a_lone_copy(tmp_path):
     text = DATA / "text/harbour.txt"
     finished(lone_copy(tmp_path, "ngram_tasks.py", "rf", text, tmp_path / "out", 12, 0))
-    assert lines_of(tmp_path / "out/part-r-00000") == oracles.ngrams("rf", [text], 12)
+    assert lines_of(tmp_path / "out/part-r-00000") == oracle("rf", [text], 12)
 
 
 def test_a_closed_terminal_in_the_midst_of_writing_leaves_no_draft(save, tmp_path):

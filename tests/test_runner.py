@@ -1,7 +1,8 @@
-"""run_all.sh, grading and the report."""
+"""run_all.sh, and the grading of one submission."""
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,14 +10,15 @@ import sys
 
 import pytest
 
-from tests.support import DATA, PATIENCE, text_of, until
+from tests.support import DATA, PATIENCE, SMALL_YELP, text_of, until
 from tools.generate import generate
-from tools.grading import report, runner
-from tools.grading.execution import Result
-from tools.grading.tasks import all_tasks
+from tools.grading import runner
 from tools.spark.processes import ROOT, Job
 
 RUNNER = [sys.executable, "-m", "tools.grading.runner"]
+RUBRIC = (
+    "[tasks]\ntask1.time_limit = 12\ncommon_words = {}\nwine_analysis = {}\ntweet_analysis = {}"
+)
 HANGS = """import os, subprocess, time
 child = subprocess.Popen(["sleep", "999"], start_new_session=True)
 open({!r}, "w").write("%d %d" % (os.getpid(), child.pid))
@@ -48,13 +50,19 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
         "--out",
         tmp_path / "out",
         "--time-scale",
-        0.4 * slow,
+        slow,
+        "--rubric",
+        save("rubric.toml", RUBRIC),
+        "--seed",
+        77,
         "--only",
         "task1",
         "common_words",
         "wine_analysis",
         "tweet_analysis",
     ]
+    save("g", "style,2")
+    save("r", "An earlier step's report\n")
     env = {"vocareumGradeFile": str(tmp_path / "g"), "vocareumReportFile": str(tmp_path / "r")}
     with Job(command, tmp_path / "log", env=env) as job:
         assert job.wait(PATIENCE) == 1, job.output()
@@ -69,8 +77,13 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
     for test, cause in zip(tests, ["still running", "right", "KeyError", "is no"], strict=True):
         assert cause in test["output"] and test["output"] in text_of(tmp_path / "r")
     assert (
-        text_of(tmp_path / "g") == "task1,0\ncommon_words,10\nwine_analysis,0\ntweet_analysis,0\n"
+        text_of(tmp_path / "g")
+        == "style,2\ntask1,0\ncommon_words,10\nwine_analysis,0\ntweet_analysis,0\n"
     )
+    assert 'wine_analysis.py", line 1' in tests[2]["output"]
+    assert text_of(tmp_path / "r").startswith("An earlier step's report\n")
+    for name in "results.json", "report.txt", "report.html":
+        assert re.search("seed:? 77", text_of(tmp_path / "out" / name))
     assert "&lt;b&gt;oops" in text_of(tmp_path / "out/report.html")
     assert text_of(tmp_path / "out/previous/tweets/hashtags.tsv") == "an earlier run's"
 
@@ -112,17 +125,39 @@ def test_a_missing_java_or_python_gets_one_line(save, tmp_path, programs, cause)
     assert done.returncode == 1 and line.startswith("run_all.sh: error: ") and cause in line
 
 
-def test_names_stay_text_in_the_report(save, tmp_path):
-    save("wine/winery_dollars_sold.csv", "<script>x</script>\t9\n$\\frac{$ 日本\t5\n")
-    [task] = [task for task in all_tasks(DATA) if task.name == "wine_analysis"]
-    results = [Result(task, True, "", 1, tmp_path / "wine")]
-    page = text_of(report.write_report(results, DATA, tmp_path / "report.html"))
-    assert "<script" not in page and "&lt;script&gt;x" in page and "$\\frac{$ 日本" in page
-
-
 def test_the_samples_are_small_and_come_from_the_generator(tmp_path):
     generate(tmp_path, "sample", 1)
     made = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert len(made) == 7 and sum(path.stat().st_size for path in made) < 3_000_000
     for path in made:
         assert path.read_bytes() == (DATA / path.relative_to(tmp_path)).read_bytes(), path
+
+
+def grades(tmp_path, folder, rubric):
+    (tmp_path / "rubric.toml").write_text(rubric)
+    options = ["--rubric", tmp_path / "rubric.toml", "--out", tmp_path / "out"]
+    with Job([*RUNNER, "grade", folder, *options], tmp_path / "log") as job:
+        assert job.wait(PATIENCE) in (0, 1, 3), job.output()
+    return json.loads(text_of(tmp_path / "out/results.json"))["tests"]
+
+
+@pytest.mark.parametrize("task, seconds", [("task1", 60), ("task2", 35), ("task3", 22)])
+def test_ordinary_student_work_gets_full_marks(tmp_path, task, seconds):
+    rubric = f"tasks.{task} = {{ points = 4.5, time_limit = {seconds} }}"
+    [test] = grades(tmp_path, ROOT / "tests/submissions/ordinary", rubric)
+    assert (test["score"], test["status"]) == (4.5, "passed"), test["output"]
+
+
+def test_work_without_spark_gets_none(tmp_path):
+    rubric = f"[tasks]\ntask1.inputs = {SMALL_YELP}\ntask2.time_limit = 1"
+    one, two = grades(tmp_path, ROOT / "tests/submissions/cheating", rubric)
+    assert one["score"] == 0 and "Spark ran no job" in one["output"]
+    assert two["score"] == 0 and "Spark Streaming ran no job" in two["output"]
+
+
+def test_a_spark_that_cannot_start_costs_the_student_nothing(save, tmp_path, monkeypatch):
+    (broken := save("spark-submit", "#!/bin/sh\necho no Java\nexit 1\n")).chmod(0o755)
+    monkeypatch.setenv("SPARK_SUBMIT", str(broken))
+    test, review = grades(tmp_path, ROOT, f"tasks.task1.inputs = {SMALL_YELP}")
+    assert "score" not in test and "no Java" in test["output"]
+    assert review == {"name": "for review", "output": "task1: grader error", "visibility": "hidden"}

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import DATA, json_lines, lines_of, run_many, text_of
-from tools.grading import checks, oracles
+from tools.grading.assignments.tweets import oracle as tweets_oracle
+from tools.grading.assignments.wine import oracle
+from tools.grading.tables import tables
 
 pytestmark = pytest.mark.stack
 
@@ -49,7 +51,7 @@ def test_uris_and_errors_in_an_ascii_locale(save, tmp_path):
     assert sorted(path.name for path in tmp_path.glob("uri/[!.]*")) == ["_SUCCESS", "part-r-00000"]
     assert lines_of(tmp_path / "parts-out/part-r-00000") == ["a\t2"]
     assert 'tweets.jsonl: no row has a "city"' in output
-    checks.tables(tmp_path / "wine", oracles.wine(DATA / "wine.csv"), exact=True)
+    tables(tmp_path / "wine", oracle(DATA / "wine.csv"), exact=True)
     assert "bad/e.txt: not UTF-8" in output and "viewfs://t/d/cut.bz2" in output
 
 
@@ -80,5 +82,7 @@ def test_the_courses_real_data(save, tmp_path):
     assert text_of(tmp_path / "bloom") == " ".join("1" * 860 + "0" * 616)
     common = lines_of(tmp_path / "common/part-r-00000")
     assert sorted(common) == sorted((real / "common_words/answer.txt").read_text().splitlines())
+    for path in (real / "tweets").glob("*.jsonl"):
+        tables(tmp_path / path.stem, tweets_oracle(path, 10), exact=True)
     for name, answer in answers.items():
         assert (tmp_path / name).read_bytes() == answer.read_bytes(), name

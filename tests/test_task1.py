@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import task1
 from tests.support import DATA, finished, json_lines, lone_copy, text_of
-from tools.grading import oracles
+from tools.grading.assignments.bloom import cities as cities_in
 from tools.measuring import accuracy
 
 CITIES = st.lists(st.sampled_from(["A", "a", "A ", "", "é", None]), min_size=1, max_size=12)
@@ -100,6 +100,6 @@ def test_the_measurement_probes_as_the_filter_does():
 def test_a_lone_copy(tmp_path):
     first, second = DATA / "yelp/first.json", DATA / "yelp/second.json"
     output = finished(lone_copy(tmp_path, "task1.py", first, second, tmp_path / "new/out"))
-    truth = map(set(oracles.cities(first)).__contains__, oracles.cities(second))
+    truth = map(set(cities_in(first)).__contains__, cities_in(second))
     assert text_of(tmp_path / "new/out") == " ".join(str(int(seen)) for seen in truth)
     assert re.search(r"\d+ keys, \d+ bits, 20 hash functions, expected .* rate \S+e-07", output)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import tweet_analysis
 from tests.support import CASES, DATA, finished, json_lines, lines_of, lone_copy, tweet
-from tools.grading import oracles
+from tools.grading.assignments.tweets import oracle
 
 DAYS = [
     "Tue Dec 30 12:00:00 +0000 2014",
@@ -145,13 +145,13 @@ def test_any_partitions_agree_with_the_oracle(result, tmp_path, facts, parts):
     tweets = [
         tweet(i + 1, *tags, user=user, when=when) for i, (tags, user, when) in enumerate(facts)
     ]
-    assert result(tweets + tweets[:5], parts=parts) == oracles.tweets(tmp_path / "in")
+    assert result(tweets + tweets[:5], parts=parts) == oracle(tmp_path / "in", 10)
 
 
 def test_a_lone_copy_finds_the_planted_trend(tmp_path):
     finished(lone_copy(tmp_path, "tweet_analysis.py", DATA / "tweets.jsonl", tmp_path / "out"))
     files = outputs(tmp_path / "out")
-    assert files == oracles.tweets(DATA / "tweets.jsonl")
+    assert files == oracle(DATA / "tweets.jsonl", 10)
     best = max(files["trending.tsv"], key=lambda line: float(line.split("\t")[-1]))
     assert best.startswith("2024-04-08\tsolareclipse\t")
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import wine_analysis
 from tests.support import CASES, DATA, finished, lines_of, lone_copy, text_of
-from tools.grading import oracles
+from tools.grading.assignments.wine import oracle
 
 HEADER = (
     "Index,Country,Description,Designation,Points,Price,Province,Region_1,Region_2,Variety,"
@@ -294,12 +294,12 @@ ANY_ROW = st.builds(
 @settings(max_examples=10)
 @given(st.lists(ANY_ROW, min_size=3, max_size=8), st.integers(2, 6))
 def test_quotes_across_any_partitions_agree_with_the_oracle(result, tmp_path, rows, parts):
-    assert result(rows, parts=parts) == oracles.wine(tmp_path / "in.csv")
+    assert result(rows, parts=parts) == oracle(tmp_path / "in.csv")
 
 
 def test_a_lone_copy(tmp_path):
     finished(lone_copy(tmp_path, "wine_analysis.py", DATA / "wine.csv", tmp_path / "out"))
-    assert outputs(tmp_path / "out") == oracles.wine(DATA / "wine.csv")
+    assert outputs(tmp_path / "out") == oracle(DATA / "wine.csv")
 
 
 def test_times_with_and_without_seconds(result):

@@ -23,7 +23,6 @@ class Size(NamedTuple):
 
 SIZES = {"sample": Size(600, 2500, 1200, 700), "course": Size(94_000, 80_000, 10_000, 10_000)}
 CITIES = 860
-CROWDS = [3, 8, 400, 400, 400, 30, 5, 5]  # the cities that each 100 lines of stream.json draw from
 
 
 def write(path: Path, lines: Iterable[str]) -> Path:
@@ -48,12 +47,6 @@ def generate(folder: Path, size: str, seed: int) -> None:
     purchases = synthetic.wine_lines(chance, line_breaks=size == "sample")
     write(folder / "wine.csv", islice(purchases, counts.purchases))
     write(folder / "tweets.jsonl", synthetic.tweet_lines(chance, counts.tweets))
-    if size == "course":  # a stream whose crowd rises and falls, so that no constant fits it
-        crowds = (cities[: CROWDS[i // 100 % len(CROWDS)]] for i in range(30_000))
-        write(
-            folder / "yelp/stream.json",
-            (synthetic.business(chance, chance.choice(crowd)) for crowd in crowds),
-        )
 
 
 def main() -> None:

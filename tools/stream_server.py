@@ -18,7 +18,7 @@ import sys
 import threading
 import time
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -73,13 +73,18 @@ class StreamServer:
         chance = random.Random(self.seed)
         return iter(self.lines) if self.in_order else iter(lambda: chance.choice(self.lines), None)
 
+    def greet(self, client: socket.socket) -> Callable[[bytes], bytes] | None:
+        """How each line is framed for this client, or None if it gets no lines."""
+        return lambda line: line + b"\n"
+
     def serve(self, client: socket.socket) -> None:
         """Send all that is due by the clock, so that the rate holds however coarse a sleep is."""
         script, start, count = self.script(), time.monotonic(), 0
         log: list[tuple[float, bytes]] = []
         self.logs.append(log)
         with client, suppress(OSError):
-            while not self.closed.is_set():
+            frame = self.greet(client)
+            while frame and not self.closed.is_set():
                 due = (time.monotonic() - start) // self.interval + 1 if self.interval else math.inf
                 lines = list(itertools.islice(script, int(min(max(due - count, 1), 1000))))
                 if not lines:
@@ -87,7 +92,7 @@ class StreamServer:
                     return
                 if self.record:
                     log.extend(zip(itertools.repeat(time.time()), lines))
-                client.sendall(b"\n".join(lines) + b"\n")
+                client.sendall(b"".join(map(frame, lines)))
                 count += len(lines)
                 pause = start + count * self.interval - time.monotonic()
                 self.closed.wait(max(pause, 0.002))

@@ -1,23 +1,29 @@
-"""Runs one task with spark-submit, and gives its verdict."""
+"""Runs one task with spark-submit."""
 
 import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
-from tools.grading import checks
-from tools.grading.tasks import OUTPUT, PORT, Outcome, Task
-from tools.spark.processes import ROOT, Job, spark_submit
+from tools.grading import submission
+from tools.grading.task import Run, Stream, Wrong, require
+from tools.grading.twitter import TwitterReplay
+from tools.spark.processes import ROOT, Job, free_port, spark_submit
 from tools.stream_server import StreamServer, read_lines
 
-COURSE_MILLISECONDS = 100
+SECONDS_TO_CONNECT = 60
 DEMO_TIME_LIMIT = 900  # only against a hang: a slow machine is no failure outside grading
+TWEEPY_3 = Path(sys.prefix, "tweepy3")
+# With Spark's default of 200 ms, a window has 150 partitions, and sound scripts fall behind.
+BLOCK_INTERVAL = "spark.streaming.blockInterval=2s"
 
 
 @dataclass
@@ -25,18 +31,9 @@ class Plan:
     scripts: Path
     out: Path
     grading: bool = False
-    stream_seconds: float = 50
     time_scale: float = 1
     spark_options: Sequence[str] = ()
-
-
-@dataclass
-class Result:
-    task: Task
-    passed: bool
-    detail: str
-    seconds: float
-    output: Path
+    quiet: bool = False
 
 
 def short(word: object) -> str:
@@ -49,73 +46,100 @@ def show(command: Sequence[object], suffix: str = "") -> None:
     print("$", shlex.join(map(short, command)) + suffix, flush=True)
 
 
-def lines_that_matter(log: str) -> str:
+def lines_that_matter(log: str, script: str) -> str:
+    """The script's own last place in a trace, and the last errors."""
     lines = [line.strip()[:300] for line in log.splitlines() if line.strip()]
+    places = [line for line in lines if re.match(rf'File "(.*/)?{re.escape(script)}"', line)]
     errors = [line for line in lines if re.search(r": error: |^[\w.]+(Error|Exception)\b", line)]
-    return "\n".join(list(dict.fromkeys(errors))[-3:] or lines[-3:])
+    return "\n".join(places[-1:] + (list(dict.fromkeys(errors))[-3:] or lines[-3:]))
 
 
-def start_server(task: Task, stream: Path, plan: Plan) -> StreamServer:
-    in_order = plan.grading or task.name == "task3"
-    pace = COURSE_MILLISECONDS if plan.grading or task.name == "task2" else 5
-    server = StreamServer(read_lines(stream), 0, pace, in_order, record=True)
-    options = ["--in-order"] * in_order
-    show(["python3", ROOT / "tools/stream_server.py", stream, server.port, pace, *options], " &")
+def event_options(folder: Path) -> list[str]:
+    """Spark's own record of its jobs tells whether a script used it."""
+    folder.mkdir()
+    settings = {"enabled": "true", "dir": folder, "compress": "false", "rolling.enabled": "false"}
+    return [f"--conf=spark.eventLog.{key}={value}" for key, value in settings.items()]
+
+
+def start_server(kind: type[StreamServer], run: Run, stream: Stream, plan: Plan) -> StreamServer:
+    pace = stream.milliseconds if plan.grading else stream.demo_milliseconds
+    count = (run.task.time_limit * plan.time_scale + 60) * 1000 / pace
+    lines = list(islice(cycle(read_lines(run.inputs["stream"])), int(count)))
+    server = kind(lines, 0, pace, in_order=True, record=True)
+    if kind is StreamServer and not plan.quiet:
+        program = ROOT / "tools/stream_server.py"
+        show(["python3", program, run.inputs["stream"], server.port, pace, "--in-order"], " &")
     return server
 
 
-def submit(task: Task, plan: Plan, outcome: Outcome) -> None:
-    """Run a lone copy of the script until it ends or its time is up."""
-    script = plan.scripts / task.script
-    checks.require(script.is_file(), f"there is no {task.script} in {short(plan.scripts)}")
-    checks.no_dataframes(script)
+def await_stream(job: Job, servers: list[StreamServer], run: Run, plan: Plan) -> int | None:
+    """A stream's time counts from its first line, so a slow start costs nothing."""
+    patience = SECONDS_TO_CONNECT * plan.time_scale
+    while job.wait(0.1) is None and job.seconds < patience:
+        if any(server.sent for server in servers):
+            break
+    if any(server.sent for server in servers):
+        job.wait(run.task.time_limit * plan.time_scale if plan.grading else DEMO_TIME_LIMIT)
+        run.sent = max(servers, key=lambda server: len(server.sent)).sent[:]
+        run.seconds = time.time() - run.sent[0][0]
+    return job.process.poll()
+
+
+def submit(run: Run, plan: Plan) -> None:
+    """Run the script in a scratch folder until it ends or its time is up."""
+    task, script = run.task, submission.find_script(plan.scripts, run.task.script)
+    names = submission.names_used(script)
+    submission.require_rdds(names)
+    on_tweepy_3 = any(name.endswith("StreamListener") for name in names)
     with ExitStack() as stack:
-        server = task.stream and stack.enter_context(start_server(task, task.stream, plan))
-        places: dict[object, object] = {PORT: server and server.port, OUTPUT: outcome.output}
-        arguments = [places.get(argument, argument) for argument in task.arguments]
-        arguments += [] if plan.grading else task.demo_options
-        show([spark_submit(), *plan.spark_options, script, *arguments])
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        (folder := Path(scratch, "script")).mkdir()
-        shutil.copy(script, folder)
-        if plan.grading:  # a script that writes over an input spoils only its own copy
-            for i, argument in enumerate(task.arguments):
-                if isinstance(argument, Path):
-                    arguments[i] = shutil.copy(argument, scratch)
-        command = [spark_submit(), *plan.spark_options, task.script, *arguments]
-        job = stack.enter_context(Job(command, plan.out / f"logs/{task.name}.log", folder))
-        limit = plan.stream_seconds if server else task.time_limit
-        limit = (limit if plan.grading else DEMO_TIME_LIMIT) * plan.time_scale
-        code = job.wait(limit)
-        outcome.sent, outcome.ended = server.sent if server else (), time.time()
-    if server and plan.grading and code == 0:
-        raise checks.Wrong("ended by itself; it should run until it is stopped")
-    checks.require(
-        code is not None or (server and plan.grading), f"still running after {limit:g} s"
-    )
-    checks.require(not code, f"exit code {code}\n{lines_that_matter(job.output())}")
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        servers, port, replay_port = [], free_port(), 0
+        if task.stream and task.stream.is_twitter and plan.grading:
+            servers.append(stack.enter_context(start_server(TwitterReplay, run, task.stream, plan)))
+            replay_port = servers[-1].port
+        if task.stream and not (replay_port and on_tweepy_3):  # then PORT is the script's to use
+            servers.append(stack.enter_context(start_server(StreamServer, run, task.stream, plan)))
+            port = servers[-1].port
 
+        places = {"{port}": port, "{output}": run.output}
+        places |= {f"{{{name}}}": path for name, path in run.inputs.items()}
+        arguments = [places.get(word, word) for word in task.arguments.split()]
+        arguments += task.stream.demo_options if task.stream and not plan.grading else []
+        if not plan.quiet:
+            show([spark_submit(), *plan.spark_options, script, *arguments])
 
-def set_aside(path: Path) -> None:
-    """An earlier run's output must not pass for this one's. One generation is kept."""
-    if path.exists():
-        previous = path.parent / "previous" / path.name
-        previous.parent.mkdir(exist_ok=True)
-        shutil.rmtree(previous, ignore_errors=True)
-        previous.unlink(missing_ok=True)
-        path.replace(previous)
+        folder, launcher = scratch / "work", scratch / "launch.py"
+        command = [spark_submit(), *plan.spark_options, *event_options(scratch / "events")]
+        if plan.grading:
+            submission.copy_folder(script.parent, folder)
+            shutil.copy(Path(__file__).with_name("launch.py"), launcher)
+            for name, path in run.inputs.items():  # one that writes over an input spoils a copy
+                if path in arguments:
+                    (scratch / name).mkdir()
+                    arguments[arguments.index(path)] = shutil.copy(path, scratch / name)
+            command += [
+                "--conf",
+                BLOCK_INTERVAL,
+                "--conf",
+                f"spark.executorEnv.PYTHONPATH={folder}",
+            ]
+            command += [launcher, replay_port, TWEEPY_3 if on_tweepy_3 else ""]
+        else:  # our own scripts must run alone
+            folder.mkdir()
+            shutil.copy(script, folder)
 
-
-def execute(task: Task, plan: Plan) -> Result:
-    output, start = plan.out / task.output, time.monotonic()
-    set_aside(output)
-    outcome, seconds = Outcome(output, not plan.grading, time_scale=plan.time_scale), 0.0
-    try:
-        try:
-            submit(task, plan, outcome)
-        finally:
-            seconds = time.monotonic() - start
-        return Result(task, True, task.check(outcome), seconds, output)
-    except Exception as fault:  # whatever an output does to a check fails that row alone
-        printable = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(fault))  # no terminal codes
-        return Result(task, False, printable, seconds, output)
+        limit = task.time_limit * plan.time_scale if plan.grading else DEMO_TIME_LIMIT
+        log = plan.out / f"logs/{task.name}.log"
+        with Job([*command, script.name, *arguments], log, folder) as job:
+            code = await_stream(job, servers, run, plan) if servers else job.wait(limit)
+        run.events = "".join(log.read_text(errors="replace") for log in scratch.glob("events/*"))
+        if plan.grading and not launcher.with_suffix(".py.started").exists():
+            raise RuntimeError(f"Spark did not start\n{lines_that_matter(job.output(), '')}")
+    last_lines = lines_that_matter(job.output(), script.name)
+    require(not code, f"exit code {code}\n{last_lines}")
+    if servers and not run.sent:
+        raise Wrong(f"it never read the stream\n{last_lines}")
+    if servers and plan.grading:
+        require(code is None, f"it ended by itself, and should run until stopped\n{last_lines}")
+    else:
+        require(code == 0, f"still running after the limit of {limit:g} s")

@@ -1,26 +1,28 @@
-"""Results as a table, as Gradescope's results.json, and as Vocareum's grade and report files."""
+"""One submission's results: a table, Gradescope's results.json, and Vocareum's two files."""
 
 import json
 import os
 from pathlib import Path
+from typing import Any
 
-from tools.grading.execution import Result, short
+from tools.grading.execution import short
+from tools.grading.verdicts import PASS, Result
+
+FILES = ["results.json", "grades.csv", "report.txt", "report.html"]
 
 
-def score(result: Result) -> int:
-    return result.task.points if result.passed else 0
+def total(results: list[Result]) -> float:
+    return round(sum(result.score or 0 for result in results), 2)
+
+
+def score_text(result: Result) -> str:
+    return "no score" if result.score is None else f"{result.score:g}/{result.task.points:g}"
 
 
 def table(results: list[Result], grading: bool) -> str:
     rows = [["task", "verdict", "seconds", "score" * grading, "output"]]
     rows += [
-        [
-            r.task.name,
-            "PASS" if r.passed else "FAIL",
-            f"{r.seconds:.1f}",
-            f"{score(r)}/{r.task.points}" * grading,
-            short(r.output),
-        ]
+        [r.task.name, r.verdict, f"{r.seconds:.1f}", score_text(r) * grading, short(r.output)]
         for r in results
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -29,31 +31,68 @@ def table(results: list[Result], grading: bool) -> str:
         for row in rows
     ]
     if grading:
-        lines.append(f"total: {sum(map(score, results))}/{sum(r.task.points for r in results)}")
+        possible = sum(result.task.points for result in results if not result.error)
+        lines.append(f"total: {total(results):g}/{possible:g}")
+        lines += [f"for review: {flag}" for flag in flags(results)]
     return "".join(line.rstrip() + "\n" for line in lines)
 
 
-def write_grades(results: list[Result], folder: Path) -> list[Path]:
-    tests = [
-        {
-            "name": r.task.name,
-            "score": score(r),
-            "max_score": r.task.points,
-            "status": "passed" if r.passed else "failed",
-            "output": r.detail,
-            "output_format": "text",
-        }
-        for r in results
+def flags(results: list[Result]) -> list[str]:
+    return [
+        f"{result.task.name}: {flag}"
+        for result in results
+        for flag in result.flags + ["grader error"] * bool(result.error)
     ]
-    details = "".join(f"{r.task.name}: {r.detail}\n" for r in results)
+
+
+def for_student(result: Result) -> str:
+    return result.detail if result.task.details else result.verdict
+
+
+def feedback(results: list[Result], seed: int) -> str:
+    """What a student may see at once. A text file cannot wait for a due date."""
+    parts = [
+        f"{result.task.name}: {score_text(result)}\n{for_student(result)}\n"
+        if result.task.visibility == "visible"
+        else f"{result.task.name}: graded, and not shown here\n"
+        for result in results
+    ]
+    return "\n".join([*parts, f"seed: {seed}\n"])
+
+
+def gradescope(results: list[Result], seed: int) -> dict[str, Any]:
+    tests: list[dict[str, Any]] = []
+    for result in results:
+        test = {"name": result.task.name, "output": for_student(result), "output_format": "text"}
+        status = "passed" if result.verdict == PASS else "failed"
+        scores = {"score": result.score, "max_score": result.task.points, "status": status}
+        tests.append(
+            {**test, "visibility": result.task.visibility, **({} if result.error else scores)}
+        )
+    if flags(results):
+        review = "\n".join(flags(results))
+        tests.append({"name": "for review", "output": review, "visibility": "hidden"})
+    return {"score": total(results), "output": f"seed: {seed}", "tests": tests}
+
+
+def write_grades(results: list[Result], seed: int, folder: Path) -> list[Path]:
+    scored = [result for result in results if not result.error]
     texts = {
-        folder / "results.json": json.dumps({"tests": tests}, indent=2) + "\n",
-        Path(os.environ.get("vocareumGradeFile") or folder / "grades.csv"):  # noqa: SIM112
-        "".join(f"{r.task.name},{score(r)}\n" for r in results),
-        Path(os.environ.get("vocareumReportFile") or folder / "report.txt"):  # noqa: SIM112
-        f"{table(results, True)}\n{details}",
+        "results.json": json.dumps(gradescope(results, seed), indent=2) + "\n",
+        "grades.csv": "".join(f"{result.task.name},{result.score:g}\n" for result in scored),
+        "report.txt": feedback(results, seed),
     }
-    for path, text in texts.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    return list(texts)
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8", errors="replace")
+    return [folder / name for name in texts]
+
+
+def add_to_vocareum(folder: Path) -> None:
+    """Other steps may have written to its files already."""
+    for variable, name in ("vocareumGradeFile", "grades.csv"), ("vocareumReportFile", "report.txt"):
+        if os.environ.get(variable):
+            path = Path(os.environ[variable])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                unfinished = file.tell() > 0 and not path.read_bytes().endswith(b"\n")
+                file.write(b"\n" * unfinished + (folder / name).read_bytes())

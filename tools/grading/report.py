@@ -1,178 +1,128 @@
-"""One self-contained page of a run's verdicts, with charts of the outputs that passed."""
+"""One self-contained page of charts, for any outputs of the seven scripts."""
 
+import argparse
 import html
-import io
-import re
 import string
-import warnings
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from tools.grading.assignments import all_tasks
+from tools.grading.charts import Chart
+from tools.grading.execution import short
+from tools.grading.task import Wrong
+from tools.grading.verdicts import PASS, Result
+from tools.spark.processes import ROOT
 
-from tools.grading import checks, oracles
-from tools.grading.execution import Result
-
-BLUE, ORANGE = "#2563a8", "#d9730d"
-# Labels stay text: the browser draws them in any script, and a "$" starts no formula.
-STYLE = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 11,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#999",
-}
+NOT_RESULTS = ("previous", "inputs", "logs", "saved", "unzipped")  # folders of the runner's
 PAGE = string.Template("""<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<title>Spark assignments: $summary</title>
+<title>$title</title>
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #f4f5f7;
        max-width: 1320px; margin: auto; padding: 12px 16px }
 h1 { font-size: 1.5rem } h2 { font-size: 1rem; margin: 0 }
 main { display: grid; gap: 14px; margin: 14px 0;
-       grid-template-columns: repeat(auto-fill, minmax(min(100%, 310px), 1fr)) }
+       grid-template-columns: repeat(auto-fill, minmax(min(100%, 380px), 1fr)) }
 section, table { background: white; border-radius: 8px; padding: 12px; width: 100%;
                  box-sizing: border-box }
-section p { margin: 2px 0 6px; color: #556; font-size: .85rem }
+section p { margin: 2px 0 8px; color: #556; font-size: .85rem; overflow-wrap: anywhere }
 svg { width: 100%; height: auto }
+.bars { display: grid; grid-template-columns: fit-content(55%) 1fr auto; gap: 5px 8px;
+        align-items: center; font-size: .9rem }
+.bars bdi { overflow-wrap: anywhere; text-align: right; line-height: 1.3 }
+.bars i { display: block; height: 16px; min-width: 1px; background: #2563a8; border-radius: 2px }
+.bars b { font-weight: normal; text-align: right; font-variant-numeric: tabular-nums }
 td, th { text-align: left; vertical-align: top; padding: 2px 12px 2px 0 }
 td:last-child { overflow-wrap: anywhere; white-space: pre-line }
-.PASS { color: #17753a } .FAIL { color: #c0261d; font-weight: bold }
+td:nth-child(2) { color: #c0261d; font-weight: bold } td.PASS { color: #17753a }
 @media (max-width: 600px) {
   tr { display: flex; flex-wrap: wrap } tr:first-child { display: none }
   td:first-child { font-weight: bold } td:last-child { width: 100%; margin-bottom: 8px }
 }
 </style>
-<h1>Spark assignments: $summary</h1>
-<table><tr><th>Task<th>Verdict<th>Time<th>Check</tr>$rows</table>
-<main>$charts</main></html>
+<h1>$title</h1>
+$table<main>$charts</main></html>
 """)
 
 
-def cells(path: Path, separator: str | None = "\t") -> list[list[str]]:
-    return [line.strip().split(separator) for line in checks.read(path).split("\n") if line.strip()]
+def chart_for(path: Path) -> Chart | None:
+    """Each assignment is shown a file's first lines, and may know it as its own."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        head = file.read(2**16)
+    if len(head) == 2**16:
+        head = head[: head.rfind("\n") + 1] or head
+    charts = (task.chart(path, head) for task in all_tasks())
+    return next(filter(None, charts), None)
 
 
-def bars(axes: Axes, items: Sequence[tuple[str, float]], unit: str, form: str = "{:,.0f}") -> None:
-    top = sorted(items, key=lambda item: -item[1])[:10]
-    labels = [name if len(name) <= 22 else name[:21] + "…" for name, _ in top]
-    drawn = axes.barh(range(len(top)), [value for _, value in top], color=BLUE)
-    axes.set_yticks(range(len(top)), [re.sub(r"[\x00-\x1f]", " ", label) for label in labels])
-    axes.bar_label(drawn, fmt=form, padding=3)
-    axes.set(xlabel=unit, xticks=[], xmargin=0.25)
-    axes.invert_yaxis()
+def charts_in(path: Path, is_named: bool = True) -> Iterator[tuple[Path, Chart]]:
+    if path.is_dir():
+        for inner in sorted(path.iterdir()):
+            if not inner.name.startswith(".") and inner.name not in NOT_RESULTS:
+                yield from charts_in(inner, is_named=False)
+    chart = chart_for(path) if path.is_file() else None
+    if chart and (is_named or (path.stat().st_size and not chart.is_minor)):
+        yield path, chart
 
 
-def bloom(axes: Axes, output: Path, data: Path) -> None:
-    first, second = (oracles.cities(data / f"yelp/{name}.json") for name in ("first", "second"))
-    positives, negatives = checks.bloom_rates(output, first, second)
-    names = [f"{len(set(second) & set(first))} seen", f"{len(set(second) - set(first))} unseen"]
-    axes.bar(names, [100 * (1 - negatives), 100 * (1 - positives)], color=BLUE, width=0.6)
-    wrong = axes.bar(
-        names,
-        [100 * negatives, 100 * positives],
-        color=ORANGE,
-        width=0.6,
-        bottom=[100 * (1 - negatives), 100 * (1 - positives)],
-    )
-    axes.bar_label(
-        wrong, [f"{negatives:.2%}\nfalse negatives", f"{positives:.2%}\nfalse positives"]
-    )
-    axes.set(ylabel="cities predicted right (%)", ylim=(0, 125), yticks=[0, 50, 100])
+def section(path: Path, chart: Chart) -> str:
+    try:
+        drawing = chart.draw()
+    except (Wrong, ValueError, IndexError) as error:
+        drawing = f"<p>This file could not be charted: {html.escape(str(error))}</p>"
+    source = html.escape(f"{path.absolute().parent.name}/{path.name}")
+    return f"<section><h2>{chart.title}</h2><p>{chart.caption} · {source}</p>{drawing}</section>"
 
 
-def estimates(axes: Axes, output: Path, _: Path) -> None:
-    stamps, truths, guesses = zip(*checks.window_rows(output), strict=True)
-    seconds = [stamp - stamps[0] + checks.SLIDE for stamp in stamps]
-    axes.plot(seconds, truths, color=BLUE, label="ground truth")
-    axes.plot(seconds, guesses, "o", color=ORANGE, markersize=5, label="estimate")
-    axes.set(xlabel="seconds", ylabel="distinct cities", ylim=(0, 1.15 * max(*truths, *guesses)))
-    axes.legend(frameon=False)
-
-
-def tags(axes: Axes, output: Path, _: Path) -> None:
-    bars(axes, checks.tag_blocks(output)[-1], "times in the sample")
-
-
-def common(axes: Axes, output: Path, _: Path) -> None:
-    bars(axes, [(word, float(count)) for count, word in cells(output, None)], "smaller count")
-
-
-def lengths(axes: Axes, output: Path, _: Path) -> None:
-    rows = cells(output, None)
-    axes.bar([int(length) for length, _ in rows], [float(count) for _, count in rows], color=BLUE)
-    axes.set(xlabel="characters", ylabel="words")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-
-
-def bigrams(axes: Axes, output: Path, _: Path) -> None:
-    letters, grid = string.ascii_lowercase, [[0.0] * 26 for _ in range(26)]
-    for first, second, count in cells(output, None):
-        grid[letters.index(first.lower())][letters.index(second.lower())] += float(count)
-    image = axes.imshow(grid, cmap="Blues", norm=LogNorm(), interpolation="none", aspect="auto")
-    axes.set_xticks(range(26), letters, fontsize=8)
-    axes.set_yticks(range(26), letters, fontsize=8)
-    axes.tick_params(length=0)
-    axes.set(xlabel="second initial", ylabel="first initial")
-    axes.figure.colorbar(image, format="%g")
-
-
-def wineries(axes: Axes, output: Path, _: Path) -> None:
-    rows = cells(output / "winery_dollars_sold.csv")
-    bars(axes, [(name, float(total)) for name, total in rows], "dollars")
-
-
-def trends(axes: Axes, output: Path, _: Path) -> None:
-    rows = cells(output / "trending.tsv")
-    bars(axes, [(f"{row[1]} {row[0][5:]}", float(row[4])) for row in rows], "score", "{:,.1f}")
-
-
-CHARTS: dict[str, tuple[str, str, Callable[[Axes, Path, Path], None]]] = {
-    "task1": ("Bloom filter", "Cities that the filter had seen, and others", bloom),
-    "task2": ("Flajolet-Martin", "Each 30 s window of the stream", estimates),
-    "task3": ("Reservoir sample", "The top tags of the last block", tags),
-    "common_words": ("Common words", "Frequent in both texts", common),
-    "lengths": ("Word lengths", "Punctuation included", lengths),
-    "count": ("Bigram initials", "Capitals counted with small letters", bigrams),
-    "wine_analysis": ("Top wineries", "By sales", wineries),
-    "tweet_analysis": ("Trends", "Tags whose authors rose most in a day", trends),
-}
-
-
-def chart(result: Result, data: Path) -> str:
-    title, caption, draw = CHARTS[result.task.name]
-    figure, svg = Figure(figsize=(4, 3.6), layout="constrained"), io.StringIO()
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        try:
-            draw(figure.subplots(), result.output, data)
-        except (ValueError, IndexError):  # a right answer, in a spelling that only the checks know
-            return f"<section><h2>{title}</h2><p>This output could not be charted.</p></section>"
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
-    drawing = svg.getvalue().partition("<svg")[2]
-    return (
-        f'<section><h2>{title}</h2><p>{caption}</p><svg role="img" aria-label="{title}"'
-        f"{drawing}</section>"
-    )
-
-
-def write_report(results: list[Result], data: Path, path: Path) -> Path:
-    rows = ""
-    for result in results:
-        verdict = "PASS" if result.passed else "FAIL"
-        rows += (
-            f'<tr><td>{result.task.name}<td class="{verdict}">{verdict}'
-            f"<td>{result.seconds:.1f}&nbsp;s<td>{html.escape(result.detail)}</tr>"
-        )
-    charts = "".join(chart(r, data) for r in results if r.passed and r.task.name in CHARTS)
-    summary = f"{sum(result.passed for result in results)} of {len(results)} pass"
-    path.write_text(PAGE.substitute(summary=summary, rows=rows, charts=charts), encoding="utf-8")
+def write_page(path: Path, title: str, charts: Iterable[tuple[Path, Chart]], table: str) -> Path:
+    sections = "".join(section(*found) for found in charts)
+    page = PAGE.substitute(title=title, table=table, charts=sections)
+    path.write_text(page, encoding="utf-8", errors="replace")
     return path
+
+
+def write_report(results: list[Result], seed: int | None, path: Path) -> Path:
+    """A run's verdicts, with charts of the outputs that passed."""
+    rows = "".join(
+        f'<tr><td>{result.task.name}<td class="{result.verdict}">{result.verdict}'
+        f"<td>{result.seconds:.1f}&nbsp;s<td>"
+        + html.escape("\n".join([result.detail, *result.flags]))
+        for result in results
+    )
+    passed = [result.output for result in results if result.verdict == PASS]
+    title = f"Spark assignments: {len(passed)} of {len(results)} pass"
+    title += "" if seed is None else f" (seed {seed})"
+    table = f"<table><tr><th>Task<th>Verdict<th>Time<th>Checks{rows}</table>"
+    return write_page(path, title, (found for out in passed for found in charts_in(out)), table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("run_all.sh report", description=__doc__)
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="a file or a folder")
+    parser.add_argument("--out", metavar="FILE", type=Path, default=ROOT / "out/charts.html")
+    args = parser.parse_args()
+    if args.out.suffix != ".html":
+        parser.error("--out should end in .html")
+    charts: dict[Path, Chart] = {}
+    for path in args.paths:
+        path.stat()
+        found = dict(charts_in(path))
+        charts |= found
+        if not found:
+            print(f"{path}: no output of the seven scripts, or only empty ones", file=sys.stderr)
+    if not charts:
+        sys.exit("run_all.sh: error: nothing to chart; name what a script wrote, not its input")
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    write_page(args.out, "Results", charts.items(), "")
+    print(f"Wrote {short(args.out.absolute())}:", ", ".join(c.title for c in charts.values()))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except OSError as error:
+        sys.exit(f"run_all.sh: error: {error}")

@@ -1,7 +1,12 @@
 """Runs the assignments with spark-submit, and checks what they write.
 
 ./run_all.sh [TASK ...] [--cluster]     our scripts, on the samples in data/
-./run_all.sh grade [DIR] [--full]       the scripts in DIR, as a course would
+./run_all.sh setup                      only installs Spark into .venv
+./run_all.sh report PATH ...            charts of any outputs of the scripts
+./run_all.sh live                       Bluesky's top hashtags, as they are posted
+./run_all.sh grade [DIR] [--class]      one submission or a class, as a course would
+./run_all.sh bundle                     the grader as a zip, for Gradescope or Vocareum
+./run_all.sh grader-stack               installs the course's Python 3.6 and Spark 2.3.2
 ./run_all.sh test [PYTEST ARGUMENTS]    the tests
 ./run_all.sh accuracy|benchmark|load    the measurements; each has its own --help
 """
@@ -10,77 +15,79 @@ import argparse
 import secrets
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from tools.generate import generate
+from tools.generate import write
 from tools.grading import gradebook
-from tools.grading.execution import Plan, execute, set_aside, short, show
+from tools.grading.classroom import grade_class, submissions_in
+from tools.grading.execution import Plan, short, show
 from tools.grading.report import write_report
-from tools.grading.tasks import Task, all_tasks
+from tools.grading.rubric import BadRubric, read_rubric
+from tools.grading.submission import MARKER
+from tools.grading.task import Task
+from tools.grading.verdicts import PASS, Result, execute, set_aside
 from tools.spark.cluster import cluster
 from tools.spark.processes import ROOT, exit_on_signals, own_program, spark_submit
 
-OUT, MARKER = ROOT / "out", ".run_all"
+OUT = ROOT / "out"
+FULL_SECONDS = 600
 
 
-def is_called(task: Task, name: str) -> bool:
-    """A script's file name, or ngram_tasks, stands for all of that script's tasks."""
-    return name in (task.name, task.script) or f"{name}.py" == task.script == "ngram_tasks.py"
+def chosen(tasks: list[Task], names: list[str]) -> list[Task]:
+    """A script's name stands for all of its tasks, unless a task has that name."""
+    known = {task.name for task in tasks}
+    scripts = {name.removesuffix(".py") + ".py" for name in names if name not in known}
+    for script in scripts - {task.script for task in tasks}:
+        raise BadRubric(f"no task {script[:-3]!r}; choose from {', '.join(sorted(known))}")
+    return [task for task in tasks if not names or task.name in names or task.script in scripts]
+
+
+def add_grading_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("scripts", metavar="DIR", nargs="?", type=Path, help="run with your rights (default: ours)")
+    add("--class", dest="is_class", action="store_true", help="DIR has a folder or zip a student")
+    add("--rubric", metavar="FILE", type=Path, help="tasks, points and more; see docs/rubric.toml")
+    add("--only", dest="names", metavar="TASK", nargs="+", default=[], help="tasks or scripts")
+    add("--seed", type=int, help="for the inputs (default: a new one, or a stopped class's)")
+    add("--full", action="store_true", help="stream for 10 minutes")
 
 
 def parse_args(argv: list[str]) -> argparse.Namespace:
-    grading, tasks = argv[:1] == ["grade"], all_tasks(ROOT / "data")
-    names = f"{', '.join(task.name for task in tasks)}, or ngram_tasks"
+    grading = argv[:1] == ["grade"]
     parser = argparse.ArgumentParser(
         "run_all.sh" + " grade" * grading,
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.set_defaults(grading=grading, scripts=ROOT, full=False)
+    parser.set_defaults(grading=grading, scripts=None, is_class=False, rubric=None, full=False)
     if grading:
-        parser.add_argument(
-            "scripts",
-            metavar="DIR",
-            nargs="?",
-            type=Path,
-            default=ROOT,
-            help="the scripts to grade, which run with your rights (default: ours)",
-        )
-        parser.add_argument(
-            "--only", dest="tasks", metavar="TASK", nargs="+", default=[], help=names
-        )
-        parser.add_argument(
-            "--seed",
-            type=int,
-            default=secrets.randbelow(10**9),
-            help="for the inputs (default: a new one)",
-        )
-        parser.add_argument("--full", action="store_true", help="stream for 10 minutes, not 50 s")
+        add_grading_options(parser)
     else:
-        parser.add_argument("tasks", metavar="TASK", nargs="*", help=names)
-    parser.add_argument("--cluster", action="store_true", help="on a master and two workers")
-    parser.add_argument(
-        "--time-scale",
-        metavar="FACTOR",
-        type=float,
-        default=1,
-        help="stretches every time limit, for a slow machine",
-    )
-    parser.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        default=OUT / ("grade" * grading),
-        help="for outputs, logs and the report (default: out, or out/grade)",
-    )
+        parser.add_argument("names", metavar="TASK", nargs="*", help="tasks or scripts")
+    add = parser.add_argument
+    add("--cluster", action="store_true", help="on a master and two workers")
+    add("--time-scale", metavar="FACTOR", type=float, help="more time, for a slow machine")
+    add("--out", metavar="DIR", type=Path, help="(default: out, out/grade or out/class)")
     args = parser.parse_intermixed_args(argv[grading:])
-    for name in args.tasks:
-        if not any(is_called(task, name) for task in tasks):
-            parser.error(f"no task {name!r}; choose from {names}")
+    try:
+        rubric = read_rubric(args.rubric)
+        args.tasks = chosen(rubric.tasks, args.names)
+    except BadRubric as error:
+        parser.error(str(error))
+    if args.full:
+        args.tasks = [replace(t, time_limit=FULL_SECONDS) if t.stream else t for t in args.tasks]
+    if args.is_class and not args.scripts:
+        parser.error("--class needs DIR, the folder of submissions")
+    args.scripts = args.scripts or ROOT
+    args.time_scale = rubric.time_scale if args.time_scale is None else args.time_scale
     if not args.scripts.is_dir():
         parser.error(f"{args.scripts} is not a folder")
-    ours = args.out.absolute() in (OUT, OUT / "grade") or (args.out / MARKER).exists()
-    if not ours and any(args.out.glob("*")):
+    if args.is_class and not any(submissions_in(args.scripts)):
+        parser.error(f"{args.scripts} holds no folder or zip")
+    default = OUT / ("class" if args.is_class else "grade" if grading else "")
+    args.out = (args.out or default).absolute()
+    if args.out != default and not (args.out / MARKER).exists() and any(args.out.glob("*")):
         parser.error(f"--out {args.out} holds other files; give a new or empty folder")
     if not 0 < args.time_scale <= 100:
         parser.error("--time-scale is above 0 and at most 100")
@@ -89,41 +96,76 @@ def parse_args(argv: list[str]) -> argparse.Namespace:
     return args
 
 
-def main(args: argparse.Namespace) -> int:
-    plan = Plan(
-        args.scripts.absolute(),
-        args.out.absolute(),
-        args.grading,
-        600 if args.full else 50,
-        args.time_scale,
-    )
-    data, results = ROOT / "data", []
-    plan.out.mkdir(parents=True, exist_ok=True)
-    (plan.out / MARKER).touch()
-    for name in "report.html", "results.json", "grades.csv", "report.txt":
-        set_aside(plan.out / name)
+def settle_seed(args: argparse.Namespace) -> int:
+    """A class goes on with the seed that it was started with."""
+    file, seed = args.out / "seed.txt", args.seed
+    if seed is None:
+        seed = (
+            int(file.read_text()) if args.is_class and file.exists() else secrets.randbelow(10**9)
+        )
+    file.write_text(f"{seed}\n")
+    return seed
+
+
+def make_inputs(tasks: list[Task], folder: Path, seed: int) -> dict[str, dict[str, Path]]:
+    """Each input once, though several tasks read it."""
+    print(f"Generating inputs with --seed {seed}", flush=True)
+    made, inputs = {}, {task.name: dict(task.files) for task in tasks}
+    for task in tasks:
+        for name, source in ({} if task.files else task.inputs).items():
+            path = folder / source.sample
+            if source not in made:
+                path = path.with_stem(f"{task.name}-{name}") if task.stream else path
+                made[source] = write(path, source.lines(seed))
+            inputs[task.name][name] = made[source]
+    return inputs
+
+
+def run_each(tasks: list[Task], inputs: dict[str, dict[str, Path]], plan: Plan) -> list[Result]:
     if spark_submit() == own_program("spark-submit"):
         show(["source", own_program("activate")])
+    results = []
+    for task in tasks:
+        print(f"\n== {task.name}", flush=True)
+        results.append(result := execute(task, inputs[task.name], plan))
+        print(f"{result.detail}\n{result.verdict}", flush=True)
+        if result.verdict != PASS and result.seconds > 0.5:
+            print("Its log:", short(plan.out / f"logs/{task.name}.log"))
+    return results
+
+
+def main(args: argparse.Namespace) -> int:
+    plan, seed = Plan(args.scripts.absolute(), args.out, args.grading, args.time_scale), None
+    plan.out.mkdir(parents=True, exist_ok=True)
+    (plan.out / MARKER).touch()
+    for name in gradebook.FILES:
+        set_aside(plan.out / name)
+    if args.grading:
+        seed = settle_seed(args)
+        inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
+    else:
+        inputs = {
+            task.name: {name: ROOT / "data" / one.sample for name, one in task.inputs.items()}
+            for task in args.tasks
+        }
     with ExitStack() as stack:
-        if args.grading:
-            data = plan.out / "inputs"
-            print(f"Generating inputs with --seed {args.seed}", flush=True)
-            generate(data, "course", args.seed)
         if args.cluster:
             print("Starting a master and two workers", flush=True)
             plan.spark_options = stack.enter_context(cluster(plan.out / "cluster")).options
-        for task in all_tasks(data):
-            if not args.tasks or any(is_called(task, name) for name in args.tasks):
-                print(f"\n== {task.name}", flush=True)
-                results.append(result := execute(task, plan))
-                print("PASS:" if result.passed else "FAIL:", result.detail, flush=True)
-                if not result.passed and result.seconds > 0.5:
-                    print("Its log:", short(plan.out / f"logs/{task.name}.log"))
-    written = gradebook.write_grades(results, plan.out) if args.grading else []
-    written.append(write_report(results, data, plan.out / "report.html"))
+        if args.is_class and seed is not None:
+            results = grade_class(args.tasks, inputs, plan, seed)
+            return 3 if any(result.error for result in results) else 0
+        results = run_each(args.tasks, inputs, plan)
+    written = []
+    if seed is not None:
+        written = gradebook.write_grades(results, seed, plan.out)
+        gradebook.add_to_vocareum(plan.out)
+    written.append(write_report(results, seed, plan.out / "report.html"))
     print("\nWrote", ", ".join(map(short, written)))
     print("\n" + gradebook.table(results, args.grading), end="")
-    return 0 if all(result.passed for result in results) else 1
+    if any(result.error for result in results):
+        return 3
+    return 0 if all(result.verdict == PASS for result in results) else 1
 
 
 if __name__ == "__main__":

@@ -175,6 +175,67 @@ def wine_lines(chance: Random, line_breaks: bool = False) -> Iterator[str]:
             yield f"{wine},{chance.choice([1, 1, 1, 2, 3, 6])},{user},{when.isoformat()}\n"
 
 
+def plain_tweet(
+    number: int, when: datetime, author: int, words: str, tags: list[str], about: str = ""
+) -> dict[str, Any]:
+    """A v1.1 tweet that is neither long nor a retweet."""
+    text = " ".join([words, *("#" + tag for tag in tags)])
+    entities = {
+        "hashtags": [{"text": t, "indices": [0, len(t) + 1]} for t in tags],
+        "urls": [],
+        "user_mentions": [],
+        "symbols": [],
+    }
+    return {
+        "created_at": f"{when:%a %b %d %H:%M:%S +0000 %Y}",
+        "id": number,
+        "id_str": str(number),
+        "text": text,
+        "source": '<a href="https://example.com" rel="nofollow">Web App</a>',
+        "truncated": False,
+        "in_reply_to_status_id": None,
+        "in_reply_to_status_id_str": None,
+        "in_reply_to_user_id": None,
+        "in_reply_to_user_id_str": None,
+        "user": {
+            "id": author,
+            "id_str": str(author),
+            "name": f"User {author}",
+            "screen_name": f"user{author}",
+            "location": None,
+            "url": None,
+            "description": about,
+            "protected": False,
+            "verified": False,
+            "followers_count": author % 977,
+            "friends_count": author % 311,
+            "listed_count": 0,
+            "favourites_count": 12,
+            "statuses_count": 345,
+            "geo_enabled": False,
+            "created_at": "Mon Jan 02 10:00:00 +0000 2017",
+            "profile_link_color": "1DA1F2",
+            "profile_background_color": "F5F8FA",
+            "profile_text_color": "333333",
+            "profile_image_url_https": f"https://example.com/images/{author}_normal.jpg",
+            "default_profile": True,
+            "default_profile_image": False,
+        },
+        "geo": None,
+        "coordinates": None,
+        "place": None,
+        "is_quote_status": False,
+        "quote_count": 0,
+        "reply_count": 0,
+        "retweet_count": 0,
+        "favorite_count": 0,
+        "entities": entities,
+        "favorited": False,
+        "retweeted": False,
+        "lang": "en",
+    }
+
+
 def tweet_lines(chance: Random, count: int) -> Iterator[str]:
     """Four days of v1.1 and v2 tweets, with retweets, long posts, notices, repeats and a trend."""
     prose, start = text_lines(chance, 2000), datetime(2024, 4, 6)
@@ -182,67 +243,14 @@ def tweet_lines(chance: Random, count: int) -> Iterator[str]:
     user = skewed(chance, range(1000, 1000 + max(count // 2, 50)), 0.6)
 
     def v1(number: int, when: datetime, tags: list[str]) -> dict[str, Any]:
-        author, text = user(1)[0], " ".join([next(prose).strip(), *("#" + t for t in tags)])
-        entities = {
-            "hashtags": [{"text": t, "indices": [0, len(t) + 1]} for t in tags],
-            "urls": [],
-            "user_mentions": [],
-            "symbols": [],
-        }
-        tweet = {
-            "created_at": f"{when:%a %b %d %H:%M:%S +0000 %Y}",
-            "id": number,
-            "id_str": str(number),
-            "text": text,
-            "source": '<a href="https://example.com" rel="nofollow">Web App</a>',
-            "truncated": False,
-            "in_reply_to_status_id": None,
-            "in_reply_to_status_id_str": None,
-            "in_reply_to_user_id": None,
-            "in_reply_to_user_id_str": None,
-            "user": {
-                "id": author,
-                "id_str": str(author),
-                "name": f"User {author}",
-                "screen_name": f"user{author}",
-                "location": None,
-                "url": None,
-                "description": next(prose).strip(),
-                "protected": False,
-                "verified": False,
-                "followers_count": author % 977,
-                "friends_count": author % 311,
-                "listed_count": 0,
-                "favourites_count": 12,
-                "statuses_count": 345,
-                "geo_enabled": False,
-                "created_at": "Mon Jan 02 10:00:00 +0000 2017",
-                "profile_link_color": "1DA1F2",
-                "profile_background_color": "F5F8FA",
-                "profile_text_color": "333333",
-                "profile_image_url_https": f"https://example.com/images/{author}_normal.jpg",
-                "default_profile": True,
-                "default_profile_image": False,
-            },
-            "geo": None,
-            "coordinates": None,
-            "place": None,
-            "is_quote_status": False,
-            "quote_count": 0,
-            "reply_count": 0,
-            "retweet_count": 0,
-            "favorite_count": 0,
-            "entities": entities,
-            "favorited": False,
-            "retweeted": False,
-            "lang": "en",
-        }
+        author, text = user(1)[0], next(prose).strip()
+        tweet = plain_tweet(number, when, author, text, tags, next(prose).strip())
         if chance.random() < 0.2:
             tweet.update(
                 truncated=True,
-                text=text[:20] + "…",
+                text=tweet["text"][:20] + "…",
                 entities={"hashtags": []},
-                extended_tweet={"full_text": text, "entities": entities},
+                extended_tweet={"full_text": tweet["text"], "entities": tweet["entities"]},
             )
         return tweet
 

@@ -21,7 +21,7 @@ import numpy as np
 import task1
 import task2
 import task3
-from tools.grading import oracles
+from tools.grading.assignments.bloom import cities as cities_in
 from tools.inputs import synthetic
 from tools.measuring.markdown import print_table
 
@@ -213,7 +213,7 @@ def main() -> None:
     args = parser.parse_args()
     try:
         cities = (
-            sorted({row["city"] for row in oracles.records(args.cities)} - {"", None})
+            sorted(set(filter(None, cities_in(args.cities))))
             if args.cities
             else synthetic.city_names(Random(args.seed), 1500)
         )

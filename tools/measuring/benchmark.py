@@ -18,7 +18,8 @@ from pathlib import Path
 from random import Random
 
 from tools.generate import generate, write
-from tools.grading import checks
+from tools.grading import tables
+from tools.grading.task import Wrong, require
 from tools.inputs import synthetic
 from tools.measuring.markdown import print_table
 from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
@@ -26,6 +27,7 @@ from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
 WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
 RUN_ONCE_ABOVE = 60  # seconds: a baseline this slow is not repeated
+STOCK = "ours on stock pyspark"
 Command = list[object]
 
 
@@ -42,25 +44,25 @@ class Case:
 
 def same_files(ours: Path, theirs: Path, _: str) -> None:
     for path in theirs.iterdir():
-        checks.table(path, checks.read(ours / path.name).splitlines(), exact=False)
+        tables.table(path, tables.read(ours / path.name).splitlines(), exact=False)
 
 
 def same_frequencies(ours: Path, theirs: Path, baseline: str) -> None:
     """The baselines lose n-grams between partitions, and DataFrames at every line end as well."""
     right, other = (
-        {line[:5]: float(line[6:]) for line in checks.read(path).splitlines()}
+        {line[:5]: float(line[6:]) for line in tables.read(path).splitlines()}
         for path in (ours, theirs)
     )
     moved = sum(abs(share - other.get(gram, 0)) for gram, share in right.items() if gram[0] == "t")
-    checks.require(
+    require(
         set(other) <= set(right) and moved < (0.3 if baseline == "DataFrames" else 1e-3),
         f"the frequencies differ by {moved:.2g}",
     )
 
 
 def same_count(ours: Path, theirs: Path, _: str) -> None:
-    tagged = len(checks.read(ours / "tweet_hashtags.tsv").splitlines())
-    checks.require(0 < tagged < int(checks.read(theirs / "lines")), "more tweets than lines")
+    tagged = len(tables.read(ours / "tweet_hashtags.tsv").splitlines())
+    require(0 < tagged < int(tables.read(theirs / "lines")), "more tweets than lines")
 
 
 def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
@@ -76,6 +78,14 @@ def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
     whole = write(WORK / name, up_to(size, lines))
     with whole.open(encoding="utf-8", newline="") as file:
         return whole, write(WORK / f"tenth-{name}", up_to(whole.stat().st_size / 10, file))
+
+
+def java_job(text: Path) -> Command:
+    """With Java's own defaults: the tuning of our Spark does not touch it."""
+    jars, classes = f"{files('pyspark') / 'jars'}/*", WORK / "classes"
+    source = BASELINES / "RelativeFrequency.java"
+    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", classes, source], check=True)
+    return ["java", "-cp", f"{classes}:{jars}", "RelativeFrequency", OUT, text]
 
 
 def cases(args: argparse.Namespace) -> Iterator[Case]:
@@ -102,6 +112,7 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
     if wanted("course"):
         generate(course := WORK / "course", "course", 1)
         texts = [ROOT / "data/text/harbour.txt", ROOT / "data/text/orchard.txt", stop]
+        short_text = sized("short.txt", english(1), 5e6)[0]
         for name, command in {
             "task1": ours(
                 "task1.py",
@@ -110,41 +121,20 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
                 OUT / "predictions",
             ),
             "common words": ours("common_words.py", *texts, OUT),
-            "rf": ours("ngram_tasks.py", "rf", course / "text/harbour.txt", OUT, 3, 0),
+            "rf": ours("ngram_tasks.py", "rf", short_text, OUT, 3, 0),
             "wine": ours("wine_analysis.py", course / "wine.csv", OUT),
             "tweets": ours("tweet_analysis.py", course / "tweets.jsonl", OUT),
         }.items():
-            empty: Command = [spark_submit(), BASELINES / "empty.py"]
-            yield Case(f"{name}, course size", command, {"empty job": empty}, repeats=5)
+            others = {"Java MapReduce": java_job(short_text)} if name == "rf" else {}
+            yield Case(f"{name}, course size", command, others, same_frequencies, repeats=5)
     if any(map(wanted, ["rf", "wordcount", "lengths"])):
         text, tenth = sized("text.txt", english(1), 1e9 * args.scale)
     if wanted("rf"):
-        jars = f"{files('pyspark') / 'jars'}/*"
-        subprocess.run(
-            [
-                "javac",
-                "-proc:none",
-                "-cp",
-                jars,
-                "-d",
-                WORK / "classes",
-                BASELINES / "RelativeFrequency.java",
-            ],
-            check=True,
-        )
-        java: Command = [
-            "java",
-            "-cp",
-            f"{WORK / 'classes'}:{jars}",
-            "RelativeFrequency",
-            OUT,
-            text,
-        ]
         yield Case(
             "rf",
             ours("ngram_tasks.py", "rf", text, OUT, 3, 0),
             {
-                "Java MapReduce": java,
+                "Java MapReduce": java_job(text),
                 "DataFrames": baseline("dataframes", "rf", text),
                 "textbook": baseline("textbook", "rf", text),
             },
@@ -195,10 +185,12 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
         )
 
 
-def measure(command: Command) -> tuple[float, int]:
+def measure(command: Command, is_stock: bool = False) -> tuple[float, int]:
     """Seconds, and the peak of resident memory over all its processes."""
     shutil.rmtree(OUT, ignore_errors=True)
-    with Job(command, WORK / "last.log", WORK) as job:
+    (untuned := WORK / "no-conf").mkdir(exist_ok=True)
+    env = {"SPARK_CONF_DIR": str(untuned)} if is_stock else {}
+    with Job(command, WORK / "last.log", WORK, env) as job:
         peak = 0
         while job.process.poll() is None:
             peak = max(peak, job.memory())
@@ -214,21 +206,24 @@ def measure(command: Command) -> tuple[float, int]:
 def race(case: Case) -> Iterator[list[str]]:
     reference = WORK / "ours"
     for _ in range(case.repeats):
-        for name, command in {"ours": case.ours, **case.baselines}.items():
+        for name, command in {"ours": case.ours, STOCK: case.ours, **case.baselines}.items():
             runs = case.runs.setdefault(name, [])
-            if name != "ours" and runs and runs[0][0] > RUN_ONCE_ABOVE:
+            if name in case.baselines and runs and runs[0][0] > RUN_ONCE_ABOVE:
                 continue
-            runs.append(measure(command))
+            runs.append(measure(command, name == STOCK))
             print(f"{case.name}: {name} {runs[-1][0]:.1f} s", file=sys.stderr)
             if name == "ours":
                 shutil.rmtree(reference, ignore_errors=True)
                 OUT.rename(reference)
+            elif name == STOCK:
+                for path in reference.iterdir():
+                    require(path.read_bytes() == (OUT / path.name).read_bytes(), "stock differs")
             elif case.agree:
                 case.agree(reference, OUT, name)
     seconds = {name: statistics.median(s for s, _ in runs) for name, runs in case.runs.items()}
     peak = {name: statistics.median(p for _, p in runs) / 1e6 for name, runs in case.runs.items()}
     growth = f"{peak['ours'] * 1e6 / measure(case.tenth)[1]:.2f}" if case.tenth else ""
-    for name in case.baselines:
+    for name in STOCK, *case.baselines:
         yield [
             case.name,
             name,
@@ -253,7 +248,7 @@ def main() -> None:
     args = parser.parse_args()
     if set(args.work) - set(works) or args.scale <= 0:
         parser.error(f"WORK is among {', '.join(works)}, and --scale is above 0")
-    if "rf" in (args.work or works) and not shutil.which("javac"):
+    if {"rf", "course"} & set(args.work or works) and not shutil.which("javac"):
         parser.error("the Java baseline needs a JDK: sudo apt install openjdk-17-jdk-headless")
     print_table(
         [
@@ -275,5 +270,5 @@ if __name__ == "__main__":
     exit_on_signals()
     try:
         main()
-    except (checks.Wrong, OSError) as error:
+    except (Wrong, OSError) as error:
         sys.exit(f"run_all.sh benchmark: error: {error}")

@@ -6,7 +6,6 @@
 """
 
 import argparse
-import json
 import re
 import statistics
 import sys
@@ -15,10 +14,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
-from tools.grading import checks, oracles
+from tools.grading.assignments import all_tasks
+from tools.grading.assignments.tweets import facts_in
+from tools.grading.task import Run, Wrong, require
+from tools.grading.verdicts import PASS, judge
 from tools.measuring.markdown import print_table
 from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
 from tools.stream_server import StreamServer, read_lines
@@ -58,8 +61,7 @@ def tail(path: Path) -> str:
 def watch(script: str, rate: float, seconds: int) -> list[str]:
     """One run. Lag: from a window's end to its row, or from a tweet's due time to its block."""
     source = read_lines(SOURCES[script])
-    facts = [script == "task3" and oracles.tweet_facts(json.loads(line)) for line in source]
-    tagged = [i for i, fact in enumerate(facts) if fact and fact["tags"]]
+    tagged = [i for i, line in enumerate(source) for fact in facts_in(line) if fact.tags]
     lags: dict[str, float] = {}
     memory: list[tuple[float, int]] = []
     first = 0.0
@@ -86,12 +88,11 @@ def watch(script: str, rate: float, seconds: int) -> list[str]:
     if script == "task3":
         written = f"{max(map(int, lags), default=0):,} blocks"
     if held and rate <= 100:
-        due_blocks = len(checks.tags_sent(sent[: -int(MAX_LAG * rate)])) if tagged else 0
-        written = (
-            checks.reservoir(output, sent, due_blocks)
-            if tagged
-            else checks.windows(output, sent, seconds // checks.SLIDE, exact=True)
-        )
+        [task] = [task for task in all_tasks() if task.name == script]
+        task = replace(task, checks=[check for check in task.checks if check.weight])
+        result = judge(Run(task, output, exact=script == "task2", sent=sent, seconds=seconds))
+        require(result.verdict == PASS, result.detail)
+        written += ", checked"
     fifths = [
         statistics.mean([size for at, size in memory if at * 5 // seconds == i] or [0]) / 1e6
         for i in (1, 4)
@@ -145,5 +146,5 @@ if __name__ == "__main__":
     exit_on_signals()
     try:
         main()
-    except (checks.Wrong, OSError) as error:
+    except (Wrong, OSError) as error:
         sys.exit(f"run_all.sh load: error: {error}")

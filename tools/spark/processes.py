@@ -9,7 +9,7 @@ import sys
 import time
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -39,7 +39,7 @@ def spark_environment() -> dict[str, str]:
         "X_BEARER_TOKEN",
     ]
     if not os.environ.get("SPARK_SUBMIT"):
-        stale += ["SPARK_HOME", "PYSPARK_PYTHON"]
+        stale += ["SPARK_HOME"]
     env = {name: value for name, value in os.environ.items() if name not in stale}
     env["PATH"] = f"{spark_submit().parent}{os.pathsep}{env.get('PATH', os.defpath)}"
     env.setdefault("PYSPARK_PYTHON", "python3")
@@ -64,19 +64,20 @@ class Job:
     def __init__(
         self,
         command: Sequence[object],
-        log: Path,
+        log: Path | None,  # or our own terminal
         cwd: Path = ROOT,
         env: Mapping[str, str] | None = None,
     ) -> None:
         self.log, self.mark, self.started = log, uuid.uuid4().hex, time.monotonic()
-        log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("wb") as file:
+        if log:
+            log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("wb") if log else nullcontext() as file:
             self.process = subprocess.Popen(
                 list(map(str, command)),
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=file,
-                stderr=subprocess.STDOUT,
+                stderr=file,
                 start_new_session=True,
                 env={**spark_environment(), **(env or {}), MARK: self.mark},
             )
@@ -86,8 +87,13 @@ class Job:
 
     def __exit__(self, *_: object) -> None:
         try:
-            self.process.terminate()  # first politely, so that Spark removes its scratch files
-            self.wait(3)
+            # First as by Ctrl-C, so that scripts close their files and Spark removes its own.
+            with suppress(OSError):
+                os.killpg(self.process.pid, signal.SIGINT)
+            self.process.terminate()
+            deadline = time.monotonic() + 3
+            while self.family() and time.monotonic() < deadline:
+                time.sleep(0.05)
         finally:  # also after a second Ctrl-C
             while left := self.family():
                 for process in left:
@@ -129,4 +135,4 @@ class Job:
         return 0
 
     def output(self) -> str:
-        return self.log.read_text(encoding="utf-8", errors="replace")
+        return self.log.read_text(encoding="utf-8", errors="replace") if self.log else ""

@@ -1,0 +1,103 @@
+"""The checks of task2 and task3, across seeds, by simulation."""
+
+import re
+from random import Random
+
+import pytest
+
+import task2
+from tests.simulation import (
+    KeepsTheFirst,
+    KeepsTheLast,
+    blocks_result,
+    failed,
+    textbook,
+    windows_result,
+)
+from tools.measuring.accuracy import AlwaysReplaces
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def near(cities):
+    return 1.1 * len(cities)
+
+
+@pytest.mark.parametrize("groups, group_size", [(4, 4), (2, 5)])
+def test_the_textbooks_estimate_gets_full_marks_in_99_of_100_seeds(out, groups, group_size):
+    results = [
+        windows_result(out, seed, textbook(Random(seed), groups, group_size, 2**30))
+        for seed in range(200)
+    ]
+    assert sum(result.score == 15 and not result.flags for result in results) >= 198
+
+
+def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
+    def ours(cities):
+        return task2.estimate(task2.sketch_of(cities))
+
+    for seed in range(20):
+        result, exact = windows_result(out, seed, ours), windows_result(out, seed, len)
+        assert (result.score, result.flags) == (15, [])
+        assert (exact.score, exact.flags) == (15, ["every estimate equals the truth"])
+
+
+@pytest.mark.parametrize(
+    "how, checks, said",
+    [
+        ({"edit": lambda text: text.replace("Ground", " Gound") + "2023-11-1"}, [], "5 rows"),
+        ({"edit": lambda text: text.replace("\n", "\r\n")}, [], "5 rows"),
+        *(({"estimate": lambda _, n=n: n}, ["estimate"], "hint") for n in (4, 100, 400)),
+        ({"estimate": lambda cities: 20 * len(cities)}, ["estimate"], "20 times"),
+        ({"estimate": lambda cities: len(cities) / 5}, ["estimate"], "0.2 times"),
+        *(({"window": seconds}, ["ground truth"], "were sent") for seconds in (10, 20, 600)),
+        ({"every": 19}, ["timing"], "rows are late"),
+        ({"every": 19, "scale": 3}, [], "10 s apart"),
+        ({"edit": lambda text: "a,b,c" + text[28:]}, ["format"], "'a,b,c'"),
+        ({"edit": lambda text: text.replace("2023-", "")}, ["format", "timing"], "is not like"),
+    ],
+)
+def test_each_fault_of_a_window_costs_its_own_check(out, how, checks, said):
+    result = windows_result(out, 3, **{"estimate": near, **how})
+    assert failed(result) == checks and said in result.detail
+
+
+def test_rows_that_come_too_often(out):
+    assert "rows come too often" in windows_result(out, 1, near, every=5).detail
+
+
+def test_a_fair_sample_passes_even_with_a_hundred_times_the_false_alarms(out):
+    loose = {"seconds_late": 15, "false_alarms": 0.01}
+    results = [blocks_result(out, seed, thresholds=loose) for seed in range(100)]
+    assert sum(result.score == 15 for result in results) >= 99
+
+
+@pytest.mark.parametrize("kind", [KeepsTheLast, KeepsTheFirst, AlwaysReplaces])
+def test_an_unfair_sample_loses_the_sampling_marks(out, kind):
+    for seed in range(10):
+        result = blocks_result(out, seed, kind)
+        assert failed(result) == ["sampling"] and "a fair sample has about" in result.detail
+
+
+def swapped(text):
+    return re.sub(r"(beginning: 200\n)(.*\n)(.*\n)", r"\1\3\2", text)
+
+
+@pytest.mark.parametrize(
+    "edit, checks, said",
+    [
+        (lambda text: text.replace(" : ", ":").replace(": ", "  :  ") + "The num", [], "blocks"),
+        (lambda text: text.replace("\n\n", "\n"), [], "blocks"),
+        (lambda text: text[: text.index("beginning: 51\n")], ["blocks", "sampling"], "late: 50"),
+        (lambda text: text.partition("\n\n")[2], ["blocks"], "says 2"),
+        (swapped, ["order"], "not ranked"),
+        (lambda text: text.replace(": 7\n", ": 7\nzz : 9\n", 1), ["top tags"], "zz"),
+        (lambda text: re.sub(r"(: 201\n.*\n)(.+\n)*", r"\1", text), ["top tags"], "leaves out"),
+    ],
+)
+def test_each_fault_of_a_block_costs_its_own_check(out, edit, checks, said):
+    result = blocks_result(out, 1, edit=edit)
+    assert failed(result) == checks and said in result.detail

@@ -1,0 +1,74 @@
+"""The Spark in .venv is tuned for whoever calls it, and a user's own settings win."""
+
+import json
+import os
+import stat
+import subprocess
+
+import pytest
+
+from tools.spark.processes import own_program
+
+PROBE = """
+import json, os, pyspark
+sc = pyspark.SparkContext()
+count = sc.accumulator(0)
+sc.range(3).foreach(lambda _: count.add(1))
+print(json.dumps({
+    "count": count.value,
+    "modules": [pyspark.__file__, sc.range(1).map(lambda _: pyspark.__file__).first()],
+    "sockets": os.environ.get("PYSPARK_UDS_MODE") and sc._jvm.System.getProperty("java.io.tmpdir"),
+    "java": os.popen(f"ps -ww -o args= -p {os.getppid()}").read(),
+    "shipped": [sc.pythonExec, sc.environment, sc.getConf().getAll()],
+}))
+"""
+
+
+def started(command, **env):
+    """With no environment active."""
+    kept = {name: os.environ[name] for name in ("JAVA_HOME",) if name in os.environ}
+    env = {"PATH": "/usr/bin:/bin", "SPARK_LOCAL_IP": "127.0.0.1", **kept, **env}
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=400)
+
+
+@pytest.fixture
+def probe(save):
+    def run(*options, program="spark-submit", **env):
+        done = started([own_program(program), *options, save("probe.py", PROBE)], **env)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return json.loads(done.stdout), done.stderr
+
+    return run
+
+
+def test_it_is_quiet_compiled_and_private_and_ships_nothing_of_that(probe):
+    facts, noise = probe("--driver-java-options", "-Xshare:on")  # fails if the archive is unfit
+    assert noise == "" and facts["count"] == 3
+    assert not any(".zip" in module for module in facts["modules"])
+    assert stat.S_IMODE(os.stat(facts["sockets"]).st_mode) == 0o700
+    assert "SharedArchiveFile" in facts["java"]
+    shipped = json.dumps(facts["shipped"])
+    assert facts["shipped"][0] == "python3"
+    assert not any(word in shipped for word in ("unix", "UDS", "COMPILED", "SharedArchive"))
+
+
+def test_a_script_that_python_starts_loses_no_accumulator(probe):
+    assert probe(program="python")[0]["count"] == 3
+
+
+def test_a_users_own_collector_and_class_path(probe, tmp_path):
+    options = ["--conf", "spark.driver.extraJavaOptions=-XX:+UseG1GC"]
+    facts, noise = probe(*options, "--driver-class-path", tmp_path)
+    assert "SerialGC" not in facts["java"] and noise == ""
+
+
+def test_a_users_own_conf_folder_gets_stock_spark(probe, tmp_path):
+    path = f"{own_program('python').parent}:/usr/bin:/bin"
+    facts, _ = probe(SPARK_CONF_DIR=str(tmp_path), PATH=path)
+    assert all(".zip" in module for module in facts["modules"]) and not facts["sockets"]
+
+
+def test_a_java_that_runs_out_of_memory_exits(save):
+    script = "import pyspark; pyspark.SparkContext()._jvm.java.util.ArrayList(2**30)"
+    done = started([own_program("spark-submit"), save("hog.py", script)])
+    assert done.returncode == 3 and "OutOfMemoryError" in done.stdout + done.stderr

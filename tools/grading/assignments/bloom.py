@@ -1,0 +1,140 @@
+"""task1.py: a Bloom filter over cities."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from random import Random
+
+from tools.grading.charts import Chart, bars
+from tools.grading.tables import read
+from tools.grading.task import USES_SPARK, Check, Input, Run, Task, Wrong, require
+from tools.inputs import synthetic
+
+ROWS, SEEN = 94_000, 860  # as in the course's files
+UNSEEN = 10_000  # so many that a filter's measured rate is nearly its true one
+
+
+def first_lines(seed: int) -> Iterator[str]:
+    chance = Random(seed)
+    return islice(synthetic.business_lines(chance, synthetic.city_names(chance, SEEN)), ROWS)
+
+
+def city_rows(seed: int) -> list[str]:
+    """The second file's cities. Its first names are the first file's."""
+    chance = Random(seed)
+    seen = synthetic.city_names(chance, SEEN)
+    rows = synthetic.city_names(chance, UNSEEN)
+    rows += synthetic.skewed(chance, seen, 1.3)(ROWS - UNSEEN)
+    return chance.sample(rows, ROWS)
+
+
+def second_lines(seed: int) -> Iterator[str]:
+    chance = Random(seed + 1)
+    return (synthetic.business(chance, city) for city in city_rows(seed))
+
+
+def cities(path: Path) -> list[str | None]:
+    return [json.loads(line).get("city") for line in path.read_bytes().splitlines() if line.strip()]
+
+
+def oracle(first: Path, second: Path) -> tuple[set[str | None], list[str | None]]:
+    return set(cities(first)), cities(second)
+
+
+def guesses(run: Run) -> list[str]:
+    found, rows = read(run.output).split(), len(run.answer[1])
+    for guess in found:
+        require(guess in ("0", "1"), f"a prediction is {guess!r:.40}, neither 0 nor 1")
+    require(len(found) == rows, f"{len(found)} predictions for {rows} rows")
+    return found
+
+
+def mistakes(run: Run, was_seen: bool) -> tuple[float, list[str]]:
+    """The rate of wrong predictions among seen or unseen cities, and those cities.
+
+    Rates are by city, as a few cities hold most rows. Readings differ on "", so it is left out.
+    """
+    seen, rows = run.answer
+    pairs = {pair for pair in zip(rows, guesses(run), strict=True) if pair[0]}
+    pairs = {(city, guess) for city, guess in pairs if (city in seen) == was_seen}
+    wrong = sorted({city for city, guess in pairs if (guess == "1") != was_seen})
+    return len(wrong) / max(len({city for city, _ in pairs}), 1), wrong
+
+
+def require_a_filter(run: Run) -> None:
+    chance_level = mistakes(run, True)[0] + mistakes(run, False)[0] > 0.9
+    require(not chance_level, "the predictions do not tell seen cities from others")
+
+
+def no_false_negatives(run: Run) -> str:
+    require_a_filter(run)
+    _, wrong = mistakes(run, was_seen=True)
+    if wrong:
+        raise Wrong(f"{len(wrong)} seen cities get 0, such as {wrong[0]!r}; the limit is none")
+    return "none"
+
+
+def few_false_positives(run: Run) -> str:
+    """Marks fall evenly from the limit on, so that no seed tips a filter over an edge."""
+    require_a_filter(run)
+    rate, wrong = mistakes(run, was_seen=False)
+    limit = 0 if run.exact else run.task.thresholds["false_positives"]
+    worst = run.task.thresholds["false_positives_for_nothing"]
+    if rate > limit:
+        raise Wrong(
+            f"{rate:.2%} of unseen cities get 1, such as {wrong[0]!r}; the limit is {limit:.2%}",
+            (worst - rate) / (worst - limit) if rate < worst else 0,
+        )
+    return f"{rate:.2%}"
+
+
+def chart(path: Path, head: str) -> Chart | None:
+    def draw() -> str:
+        text = read(path)
+        return bars([("seen (1)", text.count("1")), ("unseen (0)", text.count("0"))])
+
+    known = re.fullmatch(r"[01]( [01])*\s*", head)
+    return Chart("Bloom filter", "Rows by prediction", draw) if known else None
+
+
+PLACE = 1
+TASKS = [
+    Task(
+        "task1",
+        "task1.py",
+        "{first} {second} {output}",
+        {
+            "first": Input("yelp/first.json", first_lines),
+            "second": Input("yelp/second.json", second_lines),
+        },
+        "task1.txt",
+        [
+            USES_SPARK,
+            Check(
+                "format",
+                2,
+                lambda run: f"{len(guesses(run))} predictions",
+                "write a 0 or a 1 for each row of the second file, with spaces between them",
+            ),
+            Check(
+                "false negatives",
+                6,
+                no_false_negatives,
+                "add and look up with the same hash functions, and keep the rows in order",
+            ),
+            Check(
+                "false positives",
+                7,
+                few_false_positives,
+                "use about 10 bits for each city, and hash functions that see the whole name",
+            ),
+        ],
+        points=15,
+        oracle=oracle,
+        chart=chart,
+        thresholds={"false_positives": 0.05, "false_positives_for_nothing": 0.3},
+        time_limit=60,
+    )
+]

@@ -1,0 +1,180 @@
+"""task2.py: distinct cities in a sliding window."""
+
+import json
+import re
+import statistics
+from bisect import bisect
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import pairwise
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+from tools.grading.charts import BLUE, ORANGE, Chart, plot
+from tools.grading.tables import read, whole_lines
+from tools.grading.task import USES_STREAMING, Check, Input, Run, Stream, Task, Wrong, require
+from tools.inputs import synthetic
+
+SLIDE, WINDOW = 10, 30  # seconds
+MILLISECONDS = 25
+EDGE = 2.5  # seconds for which Spark's receiver may hold a line
+HEADER = re.compile(r"Time, *Gr?ound Truth, *Estimation *", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    stamp: str
+    truth: int
+    estimate: float
+
+
+def stream_cities(seed: int) -> Iterator[str]:
+    """A crowd for 15 s and then a few for 35 s, so that the truth rises, and falls again."""
+    chance = Random(seed)
+    cities = synthetic.city_names(chance, 860)
+    for _ in range(15):
+        crowd = chance.sample(cities, 15_000 // MILLISECONDS)
+        yield from crowd + chance.choices(crowd[:5], k=35_000 // MILLISECONDS)
+
+
+def stream_lines(seed: int) -> Iterator[str]:
+    chance = Random(seed)
+    return (synthetic.business(chance, city) for city in stream_cities(seed))
+
+
+def rows_in(path: Path) -> list[Row]:
+    rows = []
+    for line in filter(str.strip, whole_lines(path)):
+        if row := re.fullmatch(r"(.*), *(\d{1,15})(?:\.0)?, *(\d{1,30}(?:\.\d*)?) *", line):
+            rows.append(Row(row[1].strip(), int(row[2]), float(row[3])))
+        else:
+            require(not rows and not line[0].isdigit(), f"not TIME,TRUTH,ESTIMATE: {line!r:.80}")
+    require(rows, "there is no row")
+    return rows
+
+
+def seconds_of(row: Row) -> float:
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(row.stamp).timestamp()
+    raise Wrong(f"the time {row.stamp!r:.40} is not like 2019-04-04 18:03:20")
+
+
+def well_formed(run: Run) -> str:
+    header = "".join(read(run.output).splitlines()[:1])
+    require(HEADER.fullmatch(header), f"the header is {header!r:.80}")
+    return f"a header and {len(list(map(seconds_of, rows_in(run.output))))} rows"
+
+
+def on_time(run: Run) -> str:
+    """A longer run gives a slow machine more time for the same rows."""
+    rows = rows_in(run.output)
+    gaps = [round(seconds_of(later) - seconds_of(row)) for row, later in pairwise(rows)]
+    slack = 0 if run.exact else run.task.thresholds["seconds_off"] * run.time_scale
+    due = int(run.seconds / run.time_scale - SLIDE) // SLIDE
+    said = f"{len(rows)} rows in {run.seconds:.0f} s, {gaps[:8]} s apart"
+    if len(rows) < due or any(gap > SLIDE + slack for gap in gaps):
+        raise Wrong(f"rows are late: {said}; {due} are due, {SLIDE} ± {slack:g} s apart")
+    steady = all(gap >= SLIDE - slack for gap in gaps) and len(rows) <= run.seconds / SLIDE + 2
+    require(steady, f"rows come too often: {said}; they should be {SLIDE} ± {slack:g} s apart")
+    return f"{len(rows)} rows, {SLIDE} s apart"
+
+
+def truth_as_sent(run: Run) -> str:
+    """Rows fit the stream by their stamps or, if those are late, as one slide after another."""
+    rows, times = rows_in(run.output), [when for when, _ in run.sent]
+    city = {line: json.loads(line).get("city") for line in {line for _, line in run.sent}}
+    cities = [city[line] for _, line in run.sent]
+    edge = (1 if run.exact else EDGE) * run.time_scale
+
+    def fitting(end: float) -> range:
+        sure = set(cities[bisect(times, end - WINDOW) : bisect(times, end - edge)])
+        possible = set(cities[bisect(times, end - WINDOW - edge) : bisect(times, end)])
+        return range(len(sure - {None, ""}), len(possible) + 1)
+
+    def misfits(ends: list[float]) -> list[tuple[Row, float]]:
+        pairs = zip(rows, ends, strict=True)
+        return [(row, end) for row, end in pairs if row.truth not in fitting(end)]
+
+    if run.exact:
+        schedules = [[seconds_of(row) + shift for row in rows] for shift in (0, 0.5, 1)]
+    else:
+        firsts = [times[0] + half / 2 for half in range(2 * (WINDOW + 2 * SLIDE))]
+        schedules = [[first + SLIDE * i for i in range(len(rows))] for first in firsts]
+    require(any(row.truth for row in rows), "every window is empty")
+    for row, end in min(map(misfits, schedules), key=len):
+        right = fitting(end)
+        raise Wrong(f"at {row.stamp} it is {row.truth}, but {right[0]} to {right[-1]} were sent")
+    return "as sent"
+
+
+def estimate_follows(run: Run) -> str:
+    """The textbook's 2^R is 2 or 3 times too high, and far more in a window with one lucky hash.
+
+    So it is too high only if it is in every large window.
+    """
+    rows = sorted((row for row in rows_in(run.output) if row.truth), key=lambda row: row.truth)
+    require(rows, "every window is empty")
+    if rows[len(rows) // 2].truth >= 200 and all(row.estimate == row.truth for row in rows):
+        run.flags.append("every estimate equals the truth")
+    large = [row for row in rows if row.truth >= rows[-1].truth / 10]
+    ratios = [row.estimate / row.truth for row in large]
+    ratio = statistics.median(ratios)
+    over, under = (
+        1.05 if run.exact else run.task.thresholds[f"times_too_{way}"] for way in ("high", "low")
+    )
+    require(
+        1 / under <= ratio and (ratio if run.exact else min(ratios)) <= over,
+        f"the estimate is {ratio:.2g} times the truth, as in {rows[-1].estimate:g} for "
+        f"{rows[-1].truth}; the limits are 1/{under:g} and {over:g}",
+    )
+    few, many = rows[0], rows[-1]
+    require(
+        many.truth < 4 * few.truth or max(row.estimate for row in large) > few.estimate,
+        f"the estimate does not rise with the truth: {few.estimate:g} for {few.truth}, "
+        f"and {many.estimate:g} for {many.truth}",
+    )
+    return f"{ratio:.2f} times the truth"
+
+
+def chart(path: Path, head: str) -> Chart | None:
+    def draw(axes: Any) -> None:
+        rows = rows_in(path)
+        seconds = [seconds_of(row) - seconds_of(rows[0]) for row in rows]
+        axes.plot(seconds, [row.truth for row in rows], ".-", color=BLUE, label="ground truth")
+        axes.plot(seconds, [row.estimate for row in rows], "x", color=ORANGE, label="estimate")
+        axes.set(xlabel="seconds after the first row", ylabel="distinct cities")
+        axes.set_ylim(bottom=0)
+        axes.legend(frameon=False)
+
+    known = HEADER.match(head)
+    return Chart("Flajolet-Martin", "Each window", lambda: plot(draw)) if known else None
+
+
+PLACE = 2
+TASKS = [
+    Task(
+        "task2",
+        "task2.py",
+        "{port} {output}",
+        {"stream": Input("yelp/first.json", stream_lines)},
+        "task2.csv",
+        [
+            USES_STREAMING,
+            Check("format", 2, well_formed, "start with the line Time,Ground Truth,Estimation"),
+            Check("timing", 3, on_time, "slide by 10 s, flush each row, and run few jobs for it"),
+            Check("ground truth", 5, truth_as_sent, "count the distinct cities of the last 30 s"),
+            Check(
+                "estimate",
+                5,
+                estimate_follows,
+                "start each window afresh; average 2^R in groups, and take the groups' median",
+            ),
+        ],
+        points=15,
+        chart=chart,
+        stream=Stream(MILLISECONDS, 100, ["--duration", "30"]),
+        thresholds={"seconds_off": 4, "times_too_high": 16, "times_too_low": 4},
+        time_limit=55,
+    )
+]

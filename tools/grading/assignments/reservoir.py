@@ -1,0 +1,194 @@
+"""task3.py: the top tags of a reservoir sample."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from math import comb
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from tools.grading.assignments.tweets import facts_in
+from tools.grading.charts import Chart, bars
+from tools.grading.tables import ranked, whole_lines
+from tools.grading.task import Check, Input, Run, Stream, Task, Wrong, require
+from tools.inputs import synthetic
+
+SIZE = 100
+DEMO_BLOCKS = 200
+ERA = 150  # tagged tweets after which other tags are in fashion
+PAIRS = 5  # the first tweets have two tags
+HEADING = re.compile(r"\s*The number of tweets with tags from the beginning\s*:\s*(\d{1,15})\s*")
+
+
+class Block(NamedTuple):
+    number: int
+    tags: list[tuple[str, int]]
+
+
+def stream_tags(seed: int) -> Iterator[list[str]]:
+    """Tags of small ASCII letters, one a tweet once the sample is full, so all readings agree."""
+    chance = Random(seed)
+    names = synthetic.made_up_words(chance, 900)
+    for era in range(0, len(names), 10):
+        tags = chance.choices(names[era : era + 10], [45, 6, 5, 4, 4, 3, 3, 2, 2, 1], k=ERA)
+        for place, tag in enumerate(tags):
+            yield from [[]] * (chance.random() < 0.2)
+            yield [tag, names[-1]] if era == 0 and place < PAIRS else [tag]
+
+
+def stream_lines(seed: int) -> Iterator[str]:
+    chance, when = Random(seed), datetime(2024, 4, 6)
+    for number, tags in enumerate(stream_tags(seed), 10**18):
+        tweet = synthetic.plain_tweet(number, when, chance.randrange(1, 999), "Hello", tags)
+        yield json.dumps(tweet) + "\n"
+
+
+def tags_sent(run: Run, before: float = float("inf")) -> list[list[str]]:
+    lines = [line for when, line in run.sent if when - run.sent[0][0] < before]
+    facts = {line: facts_in(line) for line in set(lines)}
+    return [fact.tags for line in lines for fact in facts[line] if fact.tags]
+
+
+def blocks_in(path: Path) -> list[Block]:
+    blocks: list[Block] = []
+    lines = whole_lines(path)
+    for line in filter(str.strip, lines):
+        if heading := HEADING.fullmatch(line):
+            blocks.append(Block(int(heading[1]), []))
+        elif blocks and (entry := re.fullmatch(r"\s*#?(\S+?)\s*:\s*(\d{1,15})\s*", line)):
+            blocks[-1].tags.append((entry[1], int(entry[2])))
+        else:
+            raise Wrong(f"neither a heading nor TAG : COUNT: {line!r:.80}")
+    if blocks and (lines[-1].strip() or not blocks[-1].tags):  # a kill may have cut it short
+        blocks.pop()
+    require(blocks, "there is no block")
+    return blocks
+
+
+def blocks_and_tags(run: Run) -> Iterator[tuple[Block, Counter[str]]]:
+    """Each block, with the tags that had been sent by then."""
+    seen: Counter[str] = Counter()
+    by_number = {block.number: block for block in blocks_in(run.output)}
+    for number, tags in enumerate(tags_sent(run), 1):
+        seen.update(tags)
+        if number in by_number:
+            yield by_number[number], seen
+
+
+def blocks_due(run: Run) -> int:
+    """A longer run gives a slow machine more time for the same blocks."""
+    in_time = run.seconds / run.time_scale - run.task.thresholds["seconds_late"]
+    return DEMO_BLOCKS if run.exact else len(tags_sent(run, in_time))
+
+
+def in_sequence(run: Run) -> str:
+    blocks, due, sent = blocks_in(run.output), blocks_due(run), len(tags_sent(run))
+    for place, block in enumerate(blocks, 1):
+        require(block.number == place, f"block {place} says {block.number}")
+    require(len(blocks) <= sent, f"{len(blocks)} blocks, but only {sent} tweets had tags")
+    require(len(blocks) >= due, f"blocks are late: {len(blocks)} of the {due} that are due")
+    return f"{len(blocks)} blocks"
+
+
+def top_tags_right(run: Run) -> str:
+    """Until the sample is full there is one right answer."""
+    judged = 0
+    for (number, tags), seen in blocks_and_tags(run):
+        counts, judged = {count for _, count in tags}, judged + 1
+        if seen.total() <= SIZE:
+            top = sorted(set(seen.values()))[-3:]
+            right = [item for item in ranked(seen) if item[1] in top]
+            complaint = f"block {number} is {tags!r:.100}, not {right!r:.100}"
+            require(sorted(tags) == sorted(right), complaint)
+        for tag, count in tags:
+            require(
+                count <= seen[tag], f"block {number} has {tag} : {count}; {seen[tag]} were sent"
+            )
+        total = sum(count for _, count in tags)
+        require(len(counts) <= 3, f"block {number} has {len(counts)} frequencies; the limit is 3")
+        require(total <= SIZE + PAIRS, f"block {number} has {total} tags; the limit is {SIZE}")
+        whole = len(counts) == 3 or total >= min(seen.total(), SIZE)
+        require(whole, f"block {number} leaves out some of the three highest frequencies")
+    require(judged, "no block is for a tweet that was sent")
+    return "the three highest frequencies"
+
+
+def in_order(run: Run) -> str:
+    for number, tags in blocks_in(run.output):
+        require(tags == ranked(dict(tags)), f"block {number} is not ranked: {tags!r:.100}")
+    return "ranked"
+
+
+def chance_of(counts: range, copies: int, total: int) -> float:
+    """That a fair sample holds one of these counts of a tag: the hypergeometric distribution.
+
+    >>> chance_of(range(0, 101), 50, 400), chance_of(range(0, 1), 50, 400) < 1e-6
+    (1.0, True)
+    """
+    possible = (count for count in counts if count <= SIZE)
+    ways = sum(comb(copies, count) * comb(total - copies, SIZE - count) for count in possible)
+    return ways / comb(total, SIZE)
+
+
+def sample_is_fair(run: Run) -> str:
+    """Tests each frequent tag's count now and then. Each test gets a part of the false alarms."""
+    tests, most = [], 0
+    for (number, tags), seen in blocks_and_tags(run):
+        most, shown = seen.total(), dict(tags)
+        if most > SIZE and number % 50 == 0 and tags:
+            for tag, copies in seen.most_common(20):
+                # A tag that is not shown has a count below the least that is.
+                low, high = (shown[tag],) * 2 if tag in shown else (0, min(shown.values()) - 1)
+                below = chance_of(range(min(high, SIZE) + 1), copies, most)
+                above = chance_of(range(low, SIZE + 1), copies, most)
+                count = shown.get(tag, f"at most {high}")
+                said = f"block {number} has {count} of {tag}, where a fair sample has about"
+                tests.append((min(below, above), f"{said} {SIZE * copies / most:.0f}"))
+    enough = most >= 3 * SIZE or len(blocks_in(run.output)) >= blocks_due(run)
+    require(enough and most, f"only {most} tags were taken, too few to show how they are sampled")
+    chance, said = min(tests, default=(1, ""))
+    require(chance * 2 * max(len(tests), 1) >= run.task.thresholds["false_alarms"], said)
+    return f"early and late tags in proportion, of {most}"
+
+
+def chart(path: Path, head: str) -> Chart | None:
+    if not HEADING.match(head):
+        return None
+    caption = "Times in the last block's sample"
+    return Chart("Reservoir sample", caption, lambda: bars(blocks_in(path)[-1].tags))
+
+
+PLACE = 3
+TASKS = [
+    Task(
+        "task3",
+        "task3.py",
+        "{port} {output}",
+        {"stream": Input("tweets.jsonl", stream_lines)},
+        "task3.txt",
+        [
+            Check("blocks", 3, in_sequence, "write and flush a block for each tweet with a tag"),
+            Check(
+                "top tags",
+                4,
+                top_tags_right,
+                "list every tag whose frequency in the sample is among the three highest",
+            ),
+            Check("order", 2, in_order, "sort by frequency, highest first, and then by tag"),
+            Check(
+                "sampling",
+                6,
+                sample_is_fair,
+                "keep the n-th tag with chance 100/n, in the place of a random one",
+            ),
+        ],
+        points=15,
+        chart=chart,
+        stream=Stream(50, 5, ["--max-tweets", str(DEMO_BLOCKS)], is_twitter=True),
+        thresholds={"seconds_late": 15, "false_alarms": 0.0001},
+        time_limit=55,
+    )
+]

@@ -1,0 +1,163 @@
+"""tweet_analysis.py: hashtags, users and trends."""
+
+import json
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+from tools.grading.charts import Chart, bars
+from tools.grading.tables import cells, highest_first, ranked, tabbed, tables
+from tools.grading.task import USES_SPARK, Check, Input, Run, Task
+from tools.inputs import synthetic
+
+TOP = 10
+TOP_LISTS = ["top_hashtags.tsv", "top_users.tsv", "top_by_window.tsv"]
+
+
+class Fact(NamedTuple):
+    id: int
+    user: int
+    handle: str
+    tags: list[str]
+    is_retweet: bool
+    day: date
+
+
+def v1_fact(tweet: dict[str, Any]) -> Fact:
+    source = tweet.get("retweeted_status", tweet)
+    entities = source.get("extended_tweet", source)["entities"]
+    tags = [tag["text"] for tag in entities["hashtags"]]
+    day = datetime.strptime(tweet["created_at"], "%a %b %d %H:%M:%S %z %Y").astimezone(UTC).date()
+    user = tweet["user"]
+    return Fact(tweet["id"], user["id"], user["screen_name"], tags, source is not tweet, day)
+
+
+def v2_fact(tweet: dict[str, Any], includes: dict[str, Any]) -> Fact:
+    links = [link for link in tweet.get("referenced_tweets", []) if link["type"] == "retweeted"]
+    whole = [link for link in links + includes.get("tweets", []) if "text" in link]
+    source = next((one for one in whole for link in links if one["id"] == link["id"]), tweet)
+    source = source.get("note_tweet", source)
+    if "entities" in source:
+        tags = [tag["tag"] for tag in source["entities"].get("hashtags", [])]
+    else:
+        tags = re.findall(r"(?<![\w/&])#(\w*[^\W\d_]\w*)", source["text"])
+    users = [tweet["author"]] if "author" in tweet else includes.get("users", [])
+    handle = {user["id"]: user["username"] for user in users}.get(tweet["author_id"], "")
+    day = datetime.fromisoformat(tweet["created_at"]).date()
+    return Fact(int(tweet["id"]), int(tweet["author_id"]), handle, tags, bool(links), day)
+
+
+def facts_in(line: bytes) -> list[Fact]:
+    """What counts in a line from the Twitter API v1.1 or v2. A notice or a cut line has nothing."""
+    with suppress(json.JSONDecodeError, UnicodeDecodeError):
+        message = json.loads(line)
+        if "user" in message:
+            return [v1_fact(message)]
+        data = message.get("data", message if "id" in message else [])
+        tweets = data if isinstance(data, list) else [data]
+        return [v2_fact(tweet, message.get("includes", {})) for tweet in tweets]
+    return []
+
+
+def small(tag: str) -> str:
+    return unicodedata.normalize("NFC", tag).replace("İ", "i").lower()
+
+
+def oracle(tweets: Path, top: int | None = None) -> dict[str, list[str]]:
+    """Without `top`, the top lists are whole, to know the ties at the cut."""
+    copies = [fact for line in tweets.read_bytes().splitlines() for fact in facts_in(line)]
+    by_id = {fact.id: fact for fact in sorted(copies, key=lambda fact: (fact.id, len(fact.tags)))}
+    if not by_id:
+        raise ValueError(f"{tweets} has no line from the Twitter API v1.1 or v2")
+    facts = [fact._replace(tags=list(map(small, fact.tags))) for fact in by_id.values()]
+    tags = Counter(tag for fact in facts for tag in fact.tags)
+    by_day = Counter((fact.day, tag) for fact in facts for tag in fact.tags)
+    authors, days, trending = defaultdict(set), {fact.day for fact in facts}, []
+    for fact in facts:
+        for tag in [] if fact.is_retweet else fact.tags:
+            authors[fact.day, tag].add(fact.user)
+    for day in sorted(day for day in days if day - timedelta(1) in days):
+        rises = {t: (len(authors[day, t]), len(authors[day - timedelta(1), t])) for t in tags}
+        scores = {
+            tag: (o - max(b, 1)) ** 2 / max(b, 1)
+            for tag, (o, b) in rises.items()
+            if o >= 5 and o > max(b, 1)
+        }
+        trending += [(day, tag, *rises[tag], f"{score:.2f}") for tag, score in ranked(scores)[:TOP]]
+    handles = {fact.user: fact.handle for fact in facts if fact.handle}
+    users = ranked(Counter(fact.user for fact in facts))
+    return {
+        "tweet_hashtags.tsv": tabbed((fact.id, *fact.tags) for fact in facts if fact.tags),
+        "hashtags.tsv": tabbed(ranked(tags)),
+        "top_hashtags.tsv": tabbed(ranked(tags)[:top]),
+        "top_users.tsv": tabbed((user, handles.get(user, ""), n) for user, n in users[:top]),
+        "top_by_window.tsv": tabbed((*key, count) for key, count in ranked(by_day)[:top]),
+        "trending.tsv": tabbed(trending),
+    }
+
+
+def files_check(name: str, weight: int, files: list[str], top: int | None, hint: str) -> Check:
+    def judge(run: Run) -> str:
+        return tables(run.output, {file: run.answer[file] for file in files}, run.exact, top)
+
+    return Check(name, weight, judge, hint)
+
+
+def tops_in_order(run: Run) -> str:
+    for name in TOP_LISTS:
+        if run.answer[name]:
+            highest_first(run.output / name, -1)
+    return "highest first"
+
+
+def chart(path: Path, head: str) -> Chart | None:
+    def top(label: str, form: str = "{:,.0f}") -> str:
+        return bars(((label.format(*row), float(row[-1])) for row in cells(path)), form)
+
+    def users() -> str:
+        return bars((handle or number, float(count)) for number, handle, count in cells(path))
+
+    def most_tagged() -> str:
+        return bars((number, len(tags)) for number, *tags in cells(path))
+
+    return {
+        "hashtags.tsv": Chart("Top hashtags", "By uses", lambda: top("{0}")),
+        "top_hashtags.tsv": Chart("Top hashtags", "By uses", lambda: top("{0}"), True),
+        "top_users.tsv": Chart("Top users", "By tweets", users),
+        "top_by_window.tsv": Chart("Busiest tags", "Uses in one window", lambda: top("{0} {1}")),
+        "trending.tsv": Chart("Trends", "By rise in authors", lambda: top("{0} {1}", "{:,.1f}")),
+        "tweet_hashtags.tsv": Chart("Most tagged tweets", "By id", most_tagged, True),
+    }.get(path.name)
+
+
+PLACE = 7
+TASKS = [
+    Task(
+        "tweet_analysis",
+        "tweet_analysis.py",
+        "{tweets} {output}",
+        {"tweets": Input("tweets.jsonl", lambda seed: synthetic.tweet_lines(Random(seed), 10_000))},
+        "tweets",
+        [
+            USES_SPARK,
+            files_check(
+                "tags",
+                4,
+                ["tweet_hashtags.tsv", "hashtags.tsv"],
+                None,
+                "count each id once; take tags from a retweet's original and from extended_tweet",
+            ),
+            files_check("top lists", 3, TOP_LISTS, TOP, "keep the 10 highest; days are in UTC"),
+            Check("order", 1, tops_in_order, "sort each top list by count, descending"),
+            files_check("trends", 2, ["trending.tsv"], None, "count authors, without retweets"),
+        ],
+        points=10,
+        oracle=oracle,
+        chart=chart,
+    )
+]

@@ -1,0 +1,85 @@
+"""spark-submit launch.py REPLAY_PORT LIBRARIES SCRIPT ARGUMENTS...
+
+Runs a student's script as if on the course's machine, and keeps its requests on loopback.
+This file runs on Python 3.6 too.
+"""
+
+import importlib.util
+import os
+import re
+import runpy
+import socket
+import sys
+import types
+from typing import Any
+
+COURSE_PATHS = ("PYSPARK_PYTHON", "PYSPARK_DRIVER_PYTHON")
+
+
+def keep_our_python() -> None:
+    """Scripts name the course's Python, which is not on this machine."""
+    environ = type(os.environ)
+    set_item = environ.__setitem__
+
+    def set_others(self: Any, name: str, value: str) -> None:
+        if name not in COURSE_PATHS:
+            set_item(self, name, value)
+
+    for name in COURSE_PATHS:
+        os.environ[name] = os.environ.get("PYSPARK_PYTHON", sys.executable)
+    environ.__setitem__ = set_others  # type: ignore[method-assign]
+
+
+def refuse_other_hosts() -> None:
+    def check(host: Any) -> None:
+        host = host.decode() if isinstance(host, bytes) else host or "localhost"
+        if not re.fullmatch(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1?", host):
+            raise OSError(f"the grader allows no connection to {host}")
+
+    def guard(owner: Any, name: str, host_of: Any) -> None:
+        original = getattr(owner, name)
+
+        def guarded(*arguments: Any, **options: Any) -> Any:
+            check(options.get("host") or host_of(arguments))
+            return original(*arguments, **options)
+
+        setattr(owner, name, guarded)
+
+    def last_address(arguments: Any) -> Any:
+        return arguments[-1][0] if isinstance(arguments[-1], tuple) else None  # or a Unix socket
+
+    guard(socket, "getaddrinfo", lambda arguments: arguments and arguments[0])
+    for name in "connect", "connect_ex", "sendto":
+        guard(socket.socket, name, last_address)
+
+
+def send_requests_to(port: str) -> None:
+    """tweepy's go to the replay, whatever their host. Other programs get it as their proxy."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            del os.environ[name]
+    for name in "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY":
+        os.environ[name] = f"http://127.0.0.1:{port}"
+    if importlib.util.find_spec("requests"):
+        adapter = importlib.import_module("requests.adapters").HTTPAdapter
+        send = adapter.send
+
+        def send_to_replay(self: Any, request: Any, **options: Any) -> Any:
+            request.url = re.sub("^https?://[^/]+", f"http://127.0.0.1:{port}", request.url)
+            return send(self, request, **dict(options, proxies={}))
+
+        adapter.send = send_to_replay
+
+
+if __name__ == "__main__":
+    with open(__file__ + ".started", "w"):  # from here on, a failure is the script's
+        replay_port, libraries = sys.argv[1:3]
+    del sys.argv[:3]
+    sys.path[:1] = [os.getcwd(), *filter(None, [libraries])]
+    if not importlib.util.find_spec("imghdr"):  # tweepy 3 imports it; Python 3.13 dropped it
+        sys.modules["imghdr"] = types.ModuleType("imghdr")
+    keep_our_python()
+    refuse_other_hosts()
+    if replay_port != "0":
+        send_requests_to(replay_port)
+    runpy.run_path(sys.argv[0], run_name="__main__")

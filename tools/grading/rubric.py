@@ -1,0 +1,103 @@
+"""Reads a course's rubric: which tasks count, for how much, and on which inputs."""
+
+import math
+import tomllib
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tools.grading.assignments import all_tasks
+from tools.grading.task import Task
+
+FORMAT = 1
+VISIBILITIES = ["visible", "after_due_date", "after_published", "hidden"]
+SHOWN = ["visibility", "details"]  # set for all tasks, or for one
+
+
+class BadRubric(Exception):
+    pass
+
+
+class Rubric(NamedTuple):
+    tasks: list[Task]
+    time_scale: float = 1
+
+
+def section(value: Any, place: str, keys: Collection[str]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise BadRubric(f"{place} should be a table")
+    for key in sorted(set(value) - set(keys)):
+        raise BadRubric(f"{place} has no {key!r}; it takes {', '.join(keys) or 'nothing'}")
+    return value
+
+
+def number(value: Any, place: str, above_zero: bool = False) -> float:
+    if type(value) not in (int, float) or not 0 <= value < math.inf or (above_zero and not value):
+        least = "above 0" if above_zero else "from 0 up"
+        raise BadRubric(f"{place} is {value!r}, and should be a number {least}")
+    return value
+
+
+def task_of(task: Task, given: Any, defaults: dict[str, Any], folder: Path) -> Task:
+    place = f"tasks.{task.name}"
+    keys = ["points", "time_limit", *SHOWN, "thresholds", "weights", "inputs"]
+    given = defaults | section(given, place, keys)
+    if given.get("visibility", "visible") not in VISIBILITIES:
+        raise BadRubric(f"visibility is {given['visibility']!r}, not {', '.join(VISIBILITIES)}")
+    if not isinstance(given.get("details", True), bool):
+        raise BadRubric(f"details is {given['details']!r}, not true or false")
+
+    def numbers(key: str, known: dict[str, float]) -> dict[str, float]:
+        values = known | section(given.get(key, {}), f"{place}.{key}", known)
+        return {name: number(values[name], f"{place}.{key}.{name}", True) for name in values}
+
+    thresholds = numbers("thresholds", dict(task.thresholds))
+    for name, value in thresholds.items():
+        if task.thresholds[name] < 1 < value:
+            raise BadRubric(f"{place}.thresholds.{name} is a share from 0 to 1, not {value}")
+    weights = numbers("weights", {c.name: c.weight for c in task.checks if c.weight})
+    named = section(given.get("inputs", {}), f"{place}.inputs", task.inputs)
+    files = {name: (folder / str(path)).absolute() for name, path in named.items()}
+    if files and set(files) != set(task.inputs):
+        raise BadRubric(f"{place}.inputs needs all of {', '.join(task.inputs)}")
+    for name, path in files.items():
+        if not (path.is_file() and path.stat().st_size):
+            raise BadRubric(f"{place}.inputs.{name}: {path} is missing or empty")
+    return replace(
+        task,
+        points=number(given.get("points", task.points), f"{place}.points"),
+        time_limit=number(given.get("time_limit", task.time_limit), f"{place}.time_limit", True),
+        checks=[replace(check, weight=weights.get(check.name, 0)) for check in task.checks],
+        thresholds=thresholds,
+        files=files,
+        **{key: given[key] for key in SHOWN if key in given},
+    )
+
+
+def settings_in(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise BadRubric("not UTF-8 text; save it as that") from error
+    except tomllib.TOMLDecodeError as error:
+        raise BadRubric(f"not TOML: {error}") from error
+
+
+def read_rubric(path: Path | None) -> Rubric:
+    """Without a file, or a file without tasks: every task, with its defaults."""
+    known = {task.name: task for task in all_tasks()}
+    try:
+        settings = settings_in(path) if path else {}
+        if settings.get("format", FORMAT) != FORMAT:
+            raise BadRubric(
+                f"its format is {settings['format']!r}, and this release reads {FORMAT}"
+            )
+        section(settings, "a rubric", ["format", "time_scale", *SHOWN, "tasks"])
+        chosen = section(settings.get("tasks", {}), "tasks", known) or {name: {} for name in known}
+        defaults = {key: settings[key] for key in SHOWN if key in settings}
+        folder = path.parent if path else Path()
+        tasks = [task_of(known[name], given, defaults, folder) for name, given in chosen.items()]
+        return Rubric(tasks, number(settings.get("time_scale", 1), "time_scale", True))
+    except BadRubric as error:
+        raise BadRubric(f"{path}: {error}") from error

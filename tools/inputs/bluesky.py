@@ -1,0 +1,138 @@
+"""Follows Bluesky's Jetstream, in either version, and turns its posts into v1.1 tweets."""
+
+import hashlib
+import json
+import sys
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import websocket
+
+URL = (
+    "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
+    "?kinds=commit&collections=app.bsky.feed.post"
+)
+POST, TAG = "app.bsky.feed.post", "app.bsky.richtext.facet#tag"
+REWIND = 5_000_000  # microseconds: version 1's events are not quite in order of time
+REMEMBERED = 100_000  # posts, to know those that a resumed stream sends again
+SILENCE, LONGEST_WAIT = 30, 30  # seconds
+
+Json = dict[str, Any]
+
+
+class Refused(Exception):
+    """Trying again would not help."""
+
+
+def say(message: str) -> None:
+    printable = "".join(char if char.isprintable() else " " for char in message)
+    print("live:", printable, file=sys.stderr, flush=True)
+
+
+def event_of(frame: Json) -> Json:
+    """Either version's event in one shape, with the cursor that would bring it again."""
+    if "payload" in frame:
+        event = frame["payload"]
+        when = datetime.fromisoformat(event["time"]) if "time" in event else None
+        return {**event, "cursor": event.get("seq"), "when": when}
+    when = datetime.fromtimestamp(frame["time_us"] / 1e6, UTC)
+    return {**frame, **frame.get("commit", {}), "cursor": frame["time_us"] - REWIND, "when": when}
+
+
+def number_for(name: str) -> int:
+    """An id that is the same in every run, so that a post saved twice still counts once."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
+
+
+def tags_of(record: Json) -> list[str]:
+    """
+    >>> tags_of({"facets": [{"features": [{"$type": TAG, "tag": "tea"}]}], "tags": ["tea", "rain"]})
+    ['tea', 'rain']
+    """
+    features = [one for facet in record.get("facets") or [] for one in facet.get("features") or []]
+    tags = [feature.get("tag") for feature in features if feature.get("$type") == TAG]
+    beside = record["tags"] if isinstance(record.get("tags"), list) else []
+    return [tag for tag in tags + [t for t in beside if t not in tags] if isinstance(tag, str)]
+
+
+def tweet_of(event: Json) -> Json:
+    """A post's own time is only its client's claim, so this is the server's."""
+    uri, record = f"at://{event['did']}/{POST}/{event['rkey']}", event["record"]
+    number, user = number_for(uri), number_for(event["did"])
+    return {
+        "created_at": f"{event['when'].astimezone(UTC):%a %b %d %H:%M:%S +0000 %Y}",
+        "id": number,
+        "id_str": str(number),
+        "uri": uri,
+        "text": str(record.get("text", "")),
+        "in_reply_to_status_id": None,
+        "user": {"id": user, "id_str": str(user), "screen_name": event["did"]},
+        "entities": {"hashtags": [{"text": tag} for tag in tags_of(record)]},
+    }
+
+
+class Jetstream:
+    def __init__(self, url: str) -> None:
+        self.url, self.host = url, urlsplit(url).netloc
+        self.cursor: int | None = None
+        self.seen: OrderedDict[int, None] = OrderedDict()
+        self.skipped = 0
+
+    def frames(self) -> Iterator[str | bytes]:
+        resume = f"{'&' if '?' in self.url else '?'}cursor={self.cursor}" if self.cursor else ""
+        with closing(websocket.create_connection(self.url + resume, SILENCE)) as connection:
+            say(f"connected to {self.host}")
+            while connection.connected:
+                yield from filter(None, [connection.recv()])
+
+    def new_tweet(self, text: str | bytes) -> Json | None:
+        frame = json.loads(text)
+        if frame.get("$type") == "error":
+            raise ConnectionError(f"{frame.get('error')}: {frame.get('message')}")
+        event = event_of(frame)
+        self.cursor = max(self.cursor or 0, event["cursor"] or 0)
+        if (event.get("operation"), event.get("collection")) != ("create", POST):
+            return None
+        tweet = tweet_of(event)
+        if tweet["id"] in self.seen:
+            return None
+        self.seen[tweet["id"]] = None
+        if len(self.seen) > REMEMBERED:
+            self.seen.popitem(last=False)
+        return tweet
+
+    def one_connection(self) -> Iterator[Json]:
+        for text in self.frames():
+            try:
+                tweet = self.new_tweet(text)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                tweet, self.skipped = None, self.skipped + 1  # anyone can post any record
+            if tweet:
+                yield tweet
+
+    def tweets(self) -> Iterator[Json]:
+        """Each new post once, for ever. After a drop, it goes on from its cursor."""
+        wait = 0.5
+        while True:
+            try:
+                for tweet in self.one_connection():
+                    wait = 0.5
+                    yield tweet
+                cause = f"{self.host} closed the connection"
+            except websocket.WebSocketBadStatusException as error:
+                cause = f"{self.host} answered HTTP {error.status_code}"
+                if error.status_code == 400 and self.cursor:
+                    cause += ": it cannot resume, so the posts since the drop are lost"
+                    self.cursor = None
+                elif 400 <= error.status_code < 500 and error.status_code not in (408, 429):
+                    raise Refused(f"{cause}; check --url") from error
+            except (OSError, websocket.WebSocketException) as error:
+                cause = f"no connection to {self.host} ({error})"
+            say(f"{cause}; trying again in {wait:g} s")
+            time.sleep(wait)
+            wait = min(2 * wait, LONGEST_WAIT)
