@@ -330,16 +330,20 @@ def local_names(sc: Any, path: str) -> Iterator[str]:
     for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
         if not (os.path.isfile(name) or os.path.isdir(name)):
             raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
-        if not sc._jvm.java.io.File(os.fsencode(name).decode(errors="replace")).exists():
+        text = os.fsencode(name).decode(errors="replace")
+        if max(text) > "~" and not sc._jvm.java.io.File(text).exists():
             raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
         yield os.path.realpath(name)
 
 
 def pieces_of(lines: Any) -> List[Piece]:
     """The part of a file that each partition of a textFile holds."""
-    splits = (partition.inputSplit().value() for partition in lines._jrdd.partitions())
-    return [(re.sub("^file:", "", split.getPath().toString()), split.getStart(), split.getLength())
-            for split in splits]
+    pieces = []
+    for partition in lines._jrdd.partitions():
+        file, _, span = partition.inputSplit().toString().rpartition(":")  # NAME:START+LENGTH
+        start, length = map(int, span.split("+"))
+        pieces.append((re.sub("^file:", "", file), start, length))
+    return pieces
 
 
 def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":

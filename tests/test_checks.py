@@ -54,7 +54,9 @@ def test_a_filter_near_the_limit_scores_alike_on_every_seed_and_a_poor_one_in_pa
     assert 4 < min(rates) < 5 < max(rates) < 6
     assert min(result.score for result in near) >= 14.5
     poor = bloom_result(tmp_path / "out", 1, 3100, 3)
-    assert re.search(r"1[789]\.\d+%", poor.detail) and poor.verdict == "PART" and 10 < poor.score < 12
+    assert (
+        re.search(r"1[789]\.\d+%", poor.detail) and poor.verdict == "PART" and 10 < poor.score < 12
+    )
 
 
 def test_the_generated_files_share_their_seen_cities():

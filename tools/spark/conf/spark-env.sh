@@ -5,10 +5,7 @@
 PATH=${SPARK_HOME%/lib*/python3*}/bin:$PATH # "python3" is .venv's, active or not
 COMPILED_PYSPARK=$SPARK_HOME                # see compiled_pyspark.pth
 
-# The launcher is a JVM that only prints the real JVM's command.
-SPARK_LAUNCHER_OPTS="-XX:TieredStopAtLevel=1 -XX:-UsePerfData ${SPARK_LAUNCHER_OPTS:-}"
-
-# spark-class calls this with that command in CMD. Our options go first, so that a user's win.
+# spark-class calls this with Java's command in CMD. Our options go first, so that a user's win.
 tune_java() {
   [[ ${CMD[0]} == */java ]] || return 0 # the pyspark shell starts Python first
   local word ours=(-XX:+ExitOnOutOfMemoryError) theirs=()
@@ -16,6 +13,10 @@ tune_java() {
   # Classes that were loaded and verified once, at set-up. Java ignores an archive that does not fit.
   local archive=$SPARK_CONF_DIR/classes.jsa
   if [[ -f $archive ]]; then ours+=("-XX:SharedArchiveFile=$archive" "-Xlog:cds*=off"); fi
+
+  # The optimising compiler takes a core from a short job. Let it wait for ten times the calls.
+  ours+=(-XX:Tier4InvocationThreshold=50000 -XX:Tier4MinInvocationThreshold=6000
+    -XX:Tier4CompileThreshold=150000 -XX:Tier4BackEdgeThreshold=400000)
 
   # For the default heap, the simplest collector is the fastest. Java refuses to start with two.
   local options=" ${CMD[*]} ${JAVA_TOOL_OPTIONS:-} ${JDK_JAVA_OPTIONS:-} ${_JAVA_OPTIONS:-}"
