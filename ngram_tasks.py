@@ -24,7 +24,7 @@ import sys
 import tempfile
 from codecs import BOM_UTF8
 from collections import Counter, defaultdict
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from decimal import Decimal
 from fractions import Fraction
 from itertools import compress, islice
@@ -78,13 +78,19 @@ def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
 
 
 def joined(lines: Iterable[str]) -> Iterator[str]:
-    """Lines by the thousand, as one long text is split much faster than many short ones.
+    """Many lines at a time, as one long text is split much faster than many short ones.
 
     >>> list(joined(["to be", "or not"]))
     ['to be or not']
     """
-    rest = iter(lines)
-    return (" ".join([first, *islice(rest, 999)]) for first in rest)
+    some, size = [], 0
+    for line in lines:
+        some.append(line)
+        size += len(line) + 1
+        if size > 2**16:
+            yield " ".join(some)
+            some, size = [], 0
+    yield " ".join(some)
 
 
 def word_lengths(text: bytes) -> List[int]:
@@ -249,8 +255,7 @@ def read_blocks(lines: "RDD[str]") -> "RDD[Block]":
     if any(re.search(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$", file) for file, _, _ in pieces):
         return map_pieces(lines, blocks_of_lines)
     filled = [(file, start, length) for file, start, length in pieces if length]
-    tasks = min(len(pieces), 2 * sc.defaultParallelism)
-    return sc.parallelize(filled, tasks).flatMap(blocks_on_disk)
+    return sc.parallelize(filled, min(len(pieces), sc.defaultParallelism)).flatMap(blocks_on_disk)
 
 
 def utf8_text(block: Block) -> bytes:
@@ -346,11 +351,13 @@ def pieces_of(lines: Any) -> List[Piece]:
     return pieces
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    """sc.textFile for a file, folder, glob or URI, none of which an output may touch."""
+def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or URI stands for. No output may touch any of it."""
     fs, where, real = locate(sc, path)
     if "**" in path:
         raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
+    if real.startswith("/"):
+        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
     pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
     found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
     names = [status.getPath().toString() for status in found]
@@ -359,17 +366,23 @@ def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1)
     for output in outputs:
         if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
             raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+    return names
 
-    settings = sc._jsc.hadoopConfiguration()
+
+def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
+    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
     settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
     settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
     lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    pieces = pieces_of(lines) if names else []
-    if not pieces:
+    if not names or not lines.getNumPartitions():
         raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
-    for file, _, length in pieces:
-        if file.endswith((".gz", ".bz2")) and not length:
-            raise BadInput(f"{file}: the compressed file is cut off")
+    for file, start, _ in pieces_of(lines):
+        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
+            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
+            with closing(fs.open(where)) as stream:
+                head = bytes(max(stream.read(), 0) for _ in range(10))
+            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
+                raise BadInput(f"{file}: not a whole bzip2 file")
     return lines
 
 
@@ -410,37 +423,41 @@ def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
             raise BadInput(f"{output}: its folder cannot be written")
 
 
-@contextmanager
-def draft_of(sc: SparkContext, output: str, lines: Iterable[str]) -> Iterator[Path]:
-    """Write a hidden draft. It replaces the output if the `with` block ends well."""
-    fs, where, real = locate(sc, output)
-    beside = os.path.dirname(real) if real.startswith("/") else None
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(lines)
-        if beside:
-            yield draft
-            with suppress(FileNotFoundError):
-                shutil.copymode(real, draft)
-            draft.replace(real)
-        else:
-            upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-            fs.createNewFile(upload)
-            fs.deleteOnExit(upload)
-            fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-            yield draft
-            fs.delete(where, False)  # HDFS does not rename over a file
-            if not fs.rename(upload, where):
-                raise BadInput(f"{output}: cannot be replaced")
+def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
+    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
+    if real.startswith("/"):
+        with suppress(FileNotFoundError):
+            shutil.copymode(real, draft)
+        return lambda: draft.replace(real)
+    fs, where, _ = locate(sc, real)
+    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
+    fs.createNewFile(upload)
+    fs.deleteOnExit(upload)
+    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
+
+    def rename() -> None:
+        fs.delete(where, False)  # HDFS does not rename over a file
+        if not fs.rename(upload, where):
+            raise BadInput(f"{real}: cannot be replaced")
+
+    return rename
 
 
-def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any, and show the head of the first file."""
-    with ExitStack() as stack:
-        drafts = [stack.enter_context(draft_of(sc, *file)) for file in files.items()]
-        with drafts[0].open(encoding="utf-8") as first:
+def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
+    """Finish every draft before replacing any file, and show the head of the first."""
+    with ExitStack() as cleanup:
+        drafts = {}
+        for output, lines in files.items():
+            real = locate(sc, output)[2]
+            beside = os.path.dirname(real) if real.startswith("/") else None
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
+            drafts[real] = Path(folder, "draft")
+            with drafts[real].open("w", encoding="utf-8", newline="") as file:
+                file.writelines(lines)
+        with next(iter(drafts.values())).open(encoding="utf-8") as first:
             head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
+        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
+            replace()
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
     show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
 
@@ -464,8 +481,9 @@ def run(job: Callable[[], None]) -> int:
         ours = re.findall(r"BadInput: (.+)", str(error))
         others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
         cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
-    say(f"error: {cause}{hint}")
+    if any(word in cause for word in sys.argv if "??" in word):
+        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
+    say(f"error: {cause}")
     return 1
 
 

@@ -51,7 +51,7 @@ HASHES = GROUPS * GROUP_SIZE
 BITMAPS, BITS = 128, 32  # for each hash function: 8 KiB in all
 BLOCK_INTERVAL = "200ms"  # how long the receiver may hold a line
 HEADER = "Time,Ground Truth,Estimation\n"
-WANTED = "a business as one JSON object, in UTF-8"
+WANTED = "a business with a city, as one JSON object in UTF-8"
 DAMAGED = re.compile("[\0\ufffd]")  # what Spark makes of bytes that are not UTF-8 text
 
 Sketch = List[int]  # for each hash function, its bitmaps side by side in one integer
@@ -100,7 +100,7 @@ def merged(sketches: Iterable[Sketch]) -> Sketch:
     >>> merged([sketch_of("ab"), sketch_of("bc")]) == sketch_of("abc")
     True
     """
-    return [reduce(or_, bitmaps) for bitmaps in zip([0] * HASHES, *sketches)]
+    return [reduce(or_, bitmaps) for bitmaps in zip(sketch_of([]), *sketches)]
 
 
 def expected_bits(keys: float) -> float:
@@ -136,8 +136,8 @@ def summarise(lines: Iterable[str]) -> Iterator[Summary]:
     cities, skipped = [], []
     for line in filter(str.strip, lines):
         try:
-            cities.append(business_in(line).get("city"))
-        except ValueError:
+            cities.append(business_in(line)["city"])
+        except (ValueError, KeyError):
             skipped.append(line[:80])
     named = [city for city in cities if city is not None]
     yield Summary(sketch_of(named), set(named), len(skipped), "".join(skipped[:1]))
@@ -284,7 +284,9 @@ class Progress(StreamingListener):
 
 def streaming_context(batch: int) -> StreamingContext:
     conf = spark_conf()
-    master = conf.get("spark.master", "local[*]").replace("*", str(os.cpu_count()))
+    jvm: Any = SparkContext._jvm
+    cores = jvm.Runtime.getRuntime().availableProcessors()
+    master = conf.get("spark.master", "local[*]").replace("*", str(cores))
     if re.match(r"local$|local\[1\b", master):
         conf.setMaster("local[2]")  # the receiver keeps one thread to itself
     conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
@@ -343,8 +345,9 @@ def run(job: Callable[[], None]) -> int:
         ours = re.findall(r"BadInput: (.+)", str(error))
         others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
         cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
-    say(f"error: {cause}{hint}")
+    if any(word in cause for word in sys.argv if "??" in word):
+        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
+    say(f"error: {cause}")
     return 1
 
 

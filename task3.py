@@ -118,20 +118,22 @@ def sample_socket(args: argparse.Namespace, take: Callable[[Batch], None], enoug
 
 def sample_x(args: argparse.Namespace, take: Callable[[Batch], None], enough: Event) -> None:
     """Spark has no part in this, but the end of its Java is how a kill of spark-submit shows."""
-    with closing(XStream(args.source, args.rule, take)) as stream:
-        spark_conf()
+    def until_java_ends() -> None:
         jvm: Any = SparkContext._jvm
-        wait_for_first([stream.follow, enough.wait, lambda: jvm.Thread.sleep(2**62)], args.duration)
+        jvm.Thread.sleep(2**62)
+
+    with closing(XStream(args.source, args.rule, take)) as stream:
+        spark_conf()  # connects to Java
+        wait_for_first([stream.follow, enough.wait, until_java_ends], args.duration)
 
 
 # ---- Tweets and their tags ----
 
 # Where the Twitter API v1.1, the X API v2, X's archive and snscrape keep each thing.
 FIELDS = {
-    "tweets": ["data", "statuses", "tweet"],
+    "tweets": ["data", "statuses", "results", "tweet"],
     "notice": ["delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
                "warning", "errors", "meta"],
-    "id": ["id_str", "id"],
     "text": ["full_text", "text", "rawContent", "content"],
     "long form": ["extended_tweet", "note_tweet", "note_post"],
     "tags": ["entities.hashtags", "hashtags"],
@@ -140,7 +142,8 @@ FIELDS = {
     "links": ["referenced_tweets", "referenced_posts"],
     "linked tweets": ["includes.tweets", "includes.posts"],
 }
-URL = re.compile(r"(?:https?://|\b[a-z0-9-]+\.[a-z]{2,}/)[!-~]*", re.ASCII | re.IGNORECASE)
+URL = re.compile(r"(?:https?://|(?<![#\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}/)[!-~\xc0-\u052f]*",
+                 re.ASCII | re.IGNORECASE)
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
@@ -333,7 +336,7 @@ class XStream:
                 return
         try:
             self.take(parse_lines([line]))
-        except OSError as error:  # tweepy would take a full disk for a network error
+        except Exception as error:  # tweepy would take a full disk for a network error
             self.crash = error
             raise
 
@@ -361,10 +364,12 @@ class XStream:
 
     def follow(self) -> None:
         """Read until closed or refused."""
+        import tweepy
+
         ready = self.source == "x-sample"
         while not self.closed.is_set():
             self.status, self.reason = 0, ""
-            with suppress(OSError, sys.modules["tweepy"].TweepyException):  # see on_response
+            with suppress(OSError, tweepy.TweepyException):  # see on_response
                 with self.rules_lock:
                     if not ready and not self.closed.is_set():
                         self.ensure_rule()
@@ -510,7 +515,9 @@ class Progress(StreamingListener):
 
 def streaming_context(batch: int) -> StreamingContext:
     conf = spark_conf()
-    master = conf.get("spark.master", "local[*]").replace("*", str(os.cpu_count()))
+    jvm: Any = SparkContext._jvm
+    cores = jvm.Runtime.getRuntime().availableProcessors()
+    master = conf.get("spark.master", "local[*]").replace("*", str(cores))
     if re.match(r"local$|local\[1\b", master):
         conf.setMaster("local[2]")  # the receiver keeps one thread to itself
     conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
@@ -569,8 +576,9 @@ def run(job: Callable[[], None]) -> int:
         ours = re.findall(r"BadInput: (.+)", str(error))
         others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
         cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
-    say(f"error: {cause}{hint}")
+    if any(word in cause for word in sys.argv if "??" in word):
+        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
+    say(f"error: {cause}")
     return 1
 
 

@@ -21,7 +21,7 @@ import tempfile
 import time
 import unicodedata
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime, timezone
 from fractions import Fraction
 from functools import partial
@@ -87,7 +87,9 @@ def each_once(copies: "RDD[Tweet]") -> "RDD[Tweet]":
         return [(str(tweet.id), tweet), *((str(old), None) for old in tweet.replaces)]
 
     def fuller(one: Any, other: Any) -> Any:
-        return one and other and max(one, other, key=lambda copy: (len(copy.tags), copy))
+        if one is None or other is None:  # cancelled
+            return None
+        return max(one, other, key=lambda copy: (len(copy.tags), copy))
 
     cores = copies.context.defaultParallelism
     return copies.flatMap(by_id).reduceByKey(fuller, cores).values().filter(bool)
@@ -148,10 +150,9 @@ def trends(dated: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[A
 
 # Where the Twitter API v1.1, the X API v2, X's archive and snscrape keep each thing.
 FIELDS = {
-    "tweets": ["data", "statuses", "tweet"],
+    "tweets": ["data", "statuses", "results", "tweet"],
     "notice": ["delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
                "warning", "errors", "meta"],
-    "id": ["id_str", "id"],
     "text": ["full_text", "text", "rawContent", "content"],
     "long form": ["extended_tweet", "note_tweet", "note_post"],
     "tags": ["entities.hashtags", "hashtags"],
@@ -160,7 +161,8 @@ FIELDS = {
     "links": ["referenced_tweets", "referenced_posts"],
     "linked tweets": ["includes.tweets", "includes.posts"],
 }
-URL = re.compile(r"(?:https?://|\b[a-z0-9-]+\.[a-z]{2,}/)[!-~]*", re.ASCII | re.IGNORECASE)
+URL = re.compile(r"(?:https?://|(?<![#\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}/)[!-~\xc0-\u052f]*",
+                 re.ASCII | re.IGNORECASE)
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
@@ -275,6 +277,7 @@ def is_damaged(text: str, read: Callable[[Json, Json], Any]) -> bool:
 # ---- Who wrote a tweet, and when ----
 
 DETAILS = {
+    "id": ["id_str", "id"],
     "user": ["user", "author"],
     "linked users": ["includes.users"],
     "handle": ["screen_name", "username"],
@@ -284,7 +287,8 @@ DETAILS = {
                  "edit_info.edit.editControlInitial.editTweetIds"],
 }
 TIME_FORMATS = ("%a %b %d %H:%M %z %Y", "%Y-%m-%d %H:%M%z", "%Y-%m-%d %H:%M %z", "%Y-%m-%d %H:%M")
-ARRAY_START = re.compile(r"\s*(?:[\w.]+ *=\s*)?(?=\[\s*(?:$|[]{])|{\s*$)")  # or one pretty page
+# An array, perhaps with a name, or one object over many lines.
+DOCUMENT_START = re.compile(r"\s*(?:[\w.]+ *=\s*)?(?=\[\s*(?:$|[]{])|{\s*$)")
 
 
 def seconds_of(when: Any) -> Optional[float]:
@@ -295,7 +299,8 @@ def seconds_of(when: Any) -> Optional[float]:
     """
     text = str(when)
     if re.fullmatch(r"\d{9,19}(\.\d+)?", text):  # seconds, or thousandths of them, and so on
-        return next(float(text) / 1000**i for i in range(4) if float(text) < 1e10 * 1000**i)
+        scaled = (float(text) / 1000**i for i in range(4))
+        return next((seconds for seconds in scaled if 1e9 < seconds < 4e9), None)  # 2001 to 2096
     text = re.sub(r"(?<=\d\d:\d\d):\d\d(\.\d+)?", "", text, count=1).replace("Z", "+0000")
     text = re.sub(r"(?<=\d)T", " ", re.sub(r"([+-]\d\d):(\d\d)$", r"\1\2", text))
     for pattern in TIME_FORMATS:
@@ -321,11 +326,11 @@ def lower_case(tag: str) -> str:
 
 
 def tweet_of(window_seconds: int, record: Json, message: Json) -> Tweet:
-    number, user_id = id_number(field(record, FIELDS["id"])), record.get("author_id")
+    number, user_id = id_number(field(record, DETAILS["id"])), record.get("author_id")
     users = field(message, DETAILS["linked users"]) or []
     linked = next((user for user in users if user.get("id") == user_id), None)
     user = field(record, DETAILS["user"]) or linked
-    user_id = field(user, FIELDS["id"]) or user_id
+    user_id = user_id if field(user, DETAILS["id"]) is None else field(user, DETAILS["id"])
     handle = field(user, DETAILS["handle"]) or field(record, DETAILS["handle"])
     seconds = seconds_of(field(record, DETAILS["time"]))
     versions = map(id_number, field(record, DETAILS["versions"]) or [])
@@ -340,33 +345,45 @@ def tweet_of(window_seconds: int, record: Json, message: Json) -> Tweet:
     )
 
 
+def whole_document(piece: Piece, first_line: str, rest: Iterator[str]) -> str:
+    r"""An array as one JSON text, without the name that X's archive puts before it.
+
+    >>> whole_document(("tweets.js", 0, 30), "window.YTD.tweets.part0 = [", iter(["]"]))
+    '[\n]'
+    """
+    file, _, length = piece
+    text = "\n".join([DOCUMENT_START.sub("", first_line, count=1), *rest])
+    if max(length, len(text)) >= MAX_ARRAY_BYTES:
+        raise BadInput(f"{file}: an array must be under 128 MiB; jq -c '.[]' makes JSON Lines")
+    return text
+
+
 def read_tweets(lines: "RDD[str]", window_seconds: int, skips: "Accumulator[Any]") -> "RDD[Tweet]":
     """Also notes, for each piece, how much it skipped and the first reason."""
     read = partial(tweet_of, window_seconds)
 
     def read_piece(piece: Piece, part: Iterator[str]) -> Iterator[Tweet]:
-        file, start, length = piece
-        texts: Iterator[str] = filter(str.strip, part)
-        first = next(texts, "[]")
+        file, start, _ = piece
+        rest = filter(str.strip, part)
+        first = next(rest, "[]")
         if start == 0 and "\0" in first:
             raise BadInput(f"{file}: {NOT_TEXT}")
-        array = ARRAY_START.match(first) if start == 0 else None
-        if array and length >= MAX_ARRAY_BYTES:
-            raise BadInput(f"{file}: an array must be under 128 MiB; jq -c '.[]' makes JSON Lines")
-        texts = iter(["\n".join([first[array.end():], *texts])]) if array else chain([first], texts)
-
+        is_document = start == 0 and DOCUMENT_START.match(first)
         skipped, reason = 0, ""
-        for text in texts:
+        for text in [whole_document(piece, first, rest)] if is_document else chain([first], rest):
             tweets, faults = read_json(text, read)
             if is_damaged(text, read):
-                raise BadInput(f"{file}: {NOT_TEXT}: {text[:80]!r}")
+                near = text[max(text.index("\ufffd") - 40, 0):][:80]
+                raise BadInput(f"{file}: {NOT_TEXT}: {near!r}")
             if faults and not reason:
-                reason = f"{file}: {(first if array else text)[:80]!r} is {faults[0]}"
-            if faults and array and not tweets:
+                reason = f"{file}: {(first if is_document else text)[:80]!r} is {faults[0]}"
+                reason += "; jq -c . gives each its own line" if "Extra data" in faults[0] else ""
+            if faults and is_document and not tweets:
                 raise BadInput(reason)
             skipped += len(faults)
             yield from tweets
-        skips.add({(piece, skipped, reason)} if skipped else set())
+        if skipped:
+            skips.add({(piece, skipped, reason)})
 
     return map_pieces(lines, read_piece)
 
@@ -454,11 +471,13 @@ def pieces_of(lines: Any) -> List[Piece]:
     return pieces
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    """sc.textFile for a file, folder, glob or URI, none of which an output may touch."""
+def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or URI stands for. No output may touch any of it."""
     fs, where, real = locate(sc, path)
     if "**" in path:
         raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
+    if real.startswith("/"):
+        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
     pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
     found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
     names = [status.getPath().toString() for status in found]
@@ -467,17 +486,23 @@ def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1)
     for output in outputs:
         if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
             raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+    return names
 
-    settings = sc._jsc.hadoopConfiguration()
+
+def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
+    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
     settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
     settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
     lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    pieces = pieces_of(lines) if names else []
-    if not pieces:
+    if not names or not lines.getNumPartitions():
         raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
-    for file, _, length in pieces:
-        if file.endswith((".gz", ".bz2")) and not length:
-            raise BadInput(f"{file}: the compressed file is cut off")
+    for file, start, _ in pieces_of(lines):
+        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
+            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
+            with closing(fs.open(where)) as stream:
+                head = bytes(max(stream.read(), 0) for _ in range(10))
+            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
+                raise BadInput(f"{file}: not a whole bzip2 file")
     return lines
 
 
@@ -518,37 +543,41 @@ def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
             raise BadInput(f"{output}: its folder cannot be written")
 
 
-@contextmanager
-def draft_of(sc: SparkContext, output: str, lines: Iterable[str]) -> Iterator[Path]:
-    """Write a hidden draft. It replaces the output if the `with` block ends well."""
-    fs, where, real = locate(sc, output)
-    beside = os.path.dirname(real) if real.startswith("/") else None
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(lines)
-        if beside:
-            yield draft
-            with suppress(FileNotFoundError):
-                shutil.copymode(real, draft)
-            draft.replace(real)
-        else:
-            upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-            fs.createNewFile(upload)
-            fs.deleteOnExit(upload)
-            fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-            yield draft
-            fs.delete(where, False)  # HDFS does not rename over a file
-            if not fs.rename(upload, where):
-                raise BadInput(f"{output}: cannot be replaced")
+def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
+    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
+    if real.startswith("/"):
+        with suppress(FileNotFoundError):
+            shutil.copymode(real, draft)
+        return lambda: draft.replace(real)
+    fs, where, _ = locate(sc, real)
+    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
+    fs.createNewFile(upload)
+    fs.deleteOnExit(upload)
+    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
+
+    def rename() -> None:
+        fs.delete(where, False)  # HDFS does not rename over a file
+        if not fs.rename(upload, where):
+            raise BadInput(f"{real}: cannot be replaced")
+
+    return rename
 
 
-def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any, and show the head of the first file."""
-    with ExitStack() as stack:
-        drafts = [stack.enter_context(draft_of(sc, *file)) for file in files.items()]
-        with drafts[0].open(encoding="utf-8") as first:
+def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
+    """Finish every draft before replacing any file, and show the head of the first."""
+    with ExitStack() as cleanup:
+        drafts = {}
+        for output, lines in files.items():
+            real = locate(sc, output)[2]
+            beside = os.path.dirname(real) if real.startswith("/") else None
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
+            drafts[real] = Path(folder, "draft")
+            with drafts[real].open("w", encoding="utf-8", newline="") as file:
+                file.writelines(lines)
+        with next(iter(drafts.values())).open(encoding="utf-8") as first:
             head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
+        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
+            replace()
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
     show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
 
@@ -572,8 +601,9 @@ def run(job: Callable[[], None]) -> int:
         ours = re.findall(r"BadInput: (.+)", str(error))
         others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
         cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
-    say(f"error: {cause}{hint}")
+    if any(word in cause for word in sys.argv if "??" in word):
+        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
+    say(f"error: {cause}")
     return 1
 
 

@@ -22,7 +22,7 @@ import sys
 import tempfile
 import unicodedata
 from collections import Counter, defaultdict
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from decimal import Context, Decimal
 from functools import lru_cache, partial
@@ -81,7 +81,7 @@ def ranked_lines(amounts: Dict[Any, Decimal]) -> Iterator[str]:
     >>> list(ranked_lines({"=Hall": Decimal(1), "Alder": Decimal(2)}))
     ['Alder\t2\n', "'=Hall\t1\n"]
     """
-    for name in sorted(sorted(amounts), key=lambda name: amounts[name], reverse=True):
+    for name in sorted(amounts, key=lambda name: (EXACT.minus(amounts[name]), name)):
         quote = "'" if re.match('"*[=+@-]', str(name)) else ""
         yield f"{quote}{name}\t{amount_text(amounts[name])}\n"
 
@@ -158,7 +158,8 @@ ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 MOMENT = re.compile(r"(\d+[-/.]\d+[-/.]\d+)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?"
                     r"\s*([AP]M)?(?:Z|\+00:?00|([-+]\d\d:?\d\d))?)?", re.IGNORECASE)
 ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
-NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*")  # also a time alone, or a cut
+# No digits, a year or a time alone, a cut, or a spreadsheet's error.
+NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*|#.*|Err:.*")
 
 
 class BadRow(ValueError):
@@ -174,8 +175,8 @@ def readings(cell: str) -> List[Decimal]:
     found = []
     for point, group in ".,", ",.":
         whole = rf"\d{{0,20}}|[1-9]\d{{0,2}}(?:[{group}\s]\d{{3}}){{1,6}}"
-        match = re.fullmatch(rf"(?=.?\d)({whole})(?:[{point}](\d{{1,20}}))?([eE][-+]?\d\d?)?", cell)
-        if match:
+        match = re.fullmatch(rf"({whole})(?:[{point}](\d{{1,20}}))?([eE][-+]?\d\d?)?", cell)
+        if match and (match[1] or match[2]):
             digits, decimals, exponent = match.groups("")
             found.append(Decimal(re.sub(r"\D", "", digits) + "." + decimals + exponent))
     return list(dict.fromkeys(found))
@@ -225,11 +226,13 @@ def moment_of(cell: str, day_of: Callable[[str], str] = day_of) -> str:
     """
     if ISO.fullmatch(cell):
         return cell
+    if DAMAGED.search(cell):
+        raise ValueError(NOT_TEXT)
     match = MOMENT.fullmatch(cell)
     if not match:
-        if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell):
+        if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell) or min(cell) < " ":
             raise BadRow(f"{cell[:30]!a} for a date-time" if cell else "no date-time")
-        return cell
+        return cell  # it matches only those that are written the same
     day, hour, minute, second, fraction, noon, zone = match.groups("")
     hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
     clock = f"{hours:02}:{minute or '00'}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
@@ -398,11 +401,13 @@ def pieces_of(lines: Any) -> List[Piece]:
     return pieces
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    """sc.textFile for a file, folder, glob or URI, none of which an output may touch."""
+def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or URI stands for. No output may touch any of it."""
     fs, where, real = locate(sc, path)
     if "**" in path:
         raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
+    if real.startswith("/"):
+        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
     pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
     found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
     names = [status.getPath().toString() for status in found]
@@ -411,17 +416,23 @@ def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1)
     for output in outputs:
         if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
             raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
+    return names
 
-    settings = sc._jsc.hadoopConfiguration()
+
+def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
+    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
     settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
     settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
     lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    pieces = pieces_of(lines) if names else []
-    if not pieces:
+    if not names or not lines.getNumPartitions():
         raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
-    for file, _, length in pieces:
-        if file.endswith((".gz", ".bz2")) and not length:
-            raise BadInput(f"{file}: the compressed file is cut off")
+    for file, start, _ in pieces_of(lines):
+        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
+            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
+            with closing(fs.open(where)) as stream:
+                head = bytes(max(stream.read(), 0) for _ in range(10))
+            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
+                raise BadInput(f"{file}: not a whole bzip2 file")
     return lines
 
 
@@ -462,37 +473,41 @@ def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
             raise BadInput(f"{output}: its folder cannot be written")
 
 
-@contextmanager
-def draft_of(sc: SparkContext, output: str, lines: Iterable[str]) -> Iterator[Path]:
-    """Write a hidden draft. It replaces the output if the `with` block ends well."""
-    fs, where, real = locate(sc, output)
-    beside = os.path.dirname(real) if real.startswith("/") else None
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(lines)
-        if beside:
-            yield draft
-            with suppress(FileNotFoundError):
-                shutil.copymode(real, draft)
-            draft.replace(real)
-        else:
-            upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-            fs.createNewFile(upload)
-            fs.deleteOnExit(upload)
-            fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-            yield draft
-            fs.delete(where, False)  # HDFS does not rename over a file
-            if not fs.rename(upload, where):
-                raise BadInput(f"{output}: cannot be replaced")
+def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
+    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
+    if real.startswith("/"):
+        with suppress(FileNotFoundError):
+            shutil.copymode(real, draft)
+        return lambda: draft.replace(real)
+    fs, where, _ = locate(sc, real)
+    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
+    fs.createNewFile(upload)
+    fs.deleteOnExit(upload)
+    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
+
+    def rename() -> None:
+        fs.delete(where, False)  # HDFS does not rename over a file
+        if not fs.rename(upload, where):
+            raise BadInput(f"{real}: cannot be replaced")
+
+    return rename
 
 
-def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any, and show the head of the first file."""
-    with ExitStack() as stack:
-        drafts = [stack.enter_context(draft_of(sc, *file)) for file in files.items()]
-        with drafts[0].open(encoding="utf-8") as first:
+def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
+    """Finish every draft before replacing any file, and show the head of the first."""
+    with ExitStack() as cleanup:
+        drafts = {}
+        for output, lines in files.items():
+            real = locate(sc, output)[2]
+            beside = os.path.dirname(real) if real.startswith("/") else None
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
+            drafts[real] = Path(folder, "draft")
+            with drafts[real].open("w", encoding="utf-8", newline="") as file:
+                file.writelines(lines)
+        with next(iter(drafts.values())).open(encoding="utf-8") as first:
             head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
+        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
+            replace()
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
     show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
 
@@ -516,8 +531,9 @@ def run(job: Callable[[], None]) -> int:
         ours = re.findall(r"BadInput: (.+)", str(error))
         others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
         cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    hint = " (Java turns accents into ?? unless LC_ALL=C.UTF-8)" if "??" in cause else ""
-    say(f"error: {cause}{hint}")
+    if any(word in cause for word in sys.argv if "??" in word):
+        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
+    say(f"error: {cause}")
     return 1
 
 

@@ -34,6 +34,7 @@ def grade(save, tmp_path):
     "guesses, score, said",
     [
         ("1 0 0 1 0\n", 15, "0.00%"),
+        ("[1, 0, 0, 1, 0]", 13, "'[1,'"),
         ("1 1 1 1 1", 2, "do not tell"),
         ("0 0 0 0 0", 2, "do not tell"),
         ("0 0 0 1 1", 9, "such as 'A'"),
@@ -67,10 +68,13 @@ def test_the_generated_files_share_their_seen_cities():
 
 def test_a_top_list_may_break_ties_its_own_way_but_not_be_short(save):
     right = ["9\ta", "5\tb", "5\tc", "5\td", "1\te"]
-    assert tables.table(save("part-00000", "5.0 d\n9 a\n5 b\n"), right, False, 3) == "3 lines right"
+    assert (
+        tables.table(save("part-00000", "5.0 d\n9 a\n5 b\n"), right, False, 3, tables.spaced, 0)
+        == "3 lines right"
+    )
     for wrong in "9\ta\n5\tb\n", "9\ta\n5\tb\n5\tb\n", "5\tb\n5\tc\n5\td\n", "9\ta\n5\tb\n1\te\n":
         with pytest.raises(Wrong):
-            tables.table(save("part-00000", wrong), right, False, 3)
+            tables.table(save("part-00000", wrong), right, False, 3, tables.spaced, 0)
 
 
 def test_a_short_top_list(grade):
@@ -152,7 +156,7 @@ def test_a_bug_in_a_check_is_the_graders_error_and_gives_no_score(tmp_path):
 )
 def test_dataframes(save, source):
     save("helper.py", "import pyspark.sql")
-    submission.require_rdds(submission.names_used(save("fine.py", "import pyspark  # not .sql")))
+    submission.require_rdds(submission.names_used(save("fine.py", "helper = 1  # pyspark.sql")))
     with pytest.raises(Wrong, match="uses DataFrames"):
         submission.require_rdds(submission.names_used(save("script.py", source)))
 

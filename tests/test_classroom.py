@@ -71,7 +71,8 @@ def test_students_see_only_what_the_rubric_shows(save, tmp_path):
     tasks = read_rubric(save("rubric.toml", text)).tasks
     results = [Result(task, tmp_path, marks, ["suspect"]) for task in tasks]
     assert gradebook.feedback(results, 7) == (
-        "task1: 1/15\nPART\n\ntask2: graded, and not shown here\n\nseed: 7\n"
+        "task1: 1/15\nPART\n\ntask2: graded, and not shown here\n\n"
+        "For the course staff to review: task1, task2\n\nseed: 7\n"
     )
     shown = gradebook.gradescope(results, 7)["tests"]
     assert [test["visibility"] for test in shown] == ["visible", "after_due_date", "hidden"]
@@ -80,11 +81,12 @@ def test_students_see_only_what_the_rubric_shows(save, tmp_path):
 
 def test_a_class_is_graded_once_and_goes_on_after_a_stop(save, tmp_path):
     ours = (ROOT / "task1.py").read_text()
-    save("class/=Ann/hw5/ann_task1.py", ours)
+    save("class/=Ann/hw5/ann_task1-1.py", ours)
     save("class/Cy/notes.txt", "")
     save("class/Di.zip", "not a zip")
-    with zipfile.ZipFile(tmp_path / "class/Bé.zip", "w") as archive:
-        archive.writestr("hw5/task1.py", ours)
+    save("class/Bé/.DS_Store", "")
+    with zipfile.ZipFile(tmp_path / "class/Bé/hw5.zip", "w") as archive:
+        archive.writestr("hw5\\task1.py", ours)
         archive.writestr("__MACOSX/hw5/._task1.py", "")
     rubric, book = (
         save("r.toml", f"tasks.task1.inputs = {SMALL_YELP}"),
@@ -117,7 +119,7 @@ def test_a_class_is_graded_once_and_goes_on_after_a_stop(save, tmp_path):
         ["Cy", "0", "0", ""],
         ["Di", "", "", "task1: grader error"],
     ]
-    assert "there is no task1.py" in text_of(book.parent / "students/Cy/report.txt")
+    assert "there is no task1.py" in text_of(book.parent / "feedback/Cy.txt")
 
     save("class/Cy/task1.py", ours)
     to_the_end()
@@ -151,7 +153,7 @@ def test_gradescopes_layout_with_a_failing_submission(unpack, save, tmp_path):
     stdout = save("autograder/results/stdout", "kept")
     subprocess.run(["bash", script], check=True, timeout=PATIENCE)
     results = json.loads(text_of(stdout.with_name("results.json")))
-    assert [test["score"] for test in results["tests"]] == [2, 0] and results["score"] == 2
+    assert [test["score"] for test in results["tests"]] == [2, 0]
     assert "ZeroDivisionError" in results["tests"][1]["output"] and text_of(stdout) == "kept"
 
 

@@ -261,3 +261,16 @@ def test_an_archive_without_its_last_byte_is_refused_or_whole(counts, refused, s
     assert "cut.gz" in refused(place(cut), by_spark=True)
     whole = counts(place(save("cut.bz2", bz2.compress(b"one two")[:-1])), parts=1)
     assert whole == {"one": "1", "two": "1"}
+
+
+@pytest.mark.parametrize("content", [b"<html>Not found</html>", b"BZh91A"])
+def test_a_bz2_file_without_one_block_is_not_taken_for_empty(refused, save, place, content):
+    save("in/a.txt", "word")
+    assert "b.bz2: not a whole bzip2" in refused(place(save("in/b.bz2", content).parent))
+
+
+def test_a_file_that_spark_wrote_may_be_edited(sc, counts, tmp_path):
+    sc.parallelize(["old"], 1).saveAsTextFile(str(tmp_path / "in"))
+    (part := tmp_path / "in/part-00000").write_text("new")
+    (tmp_path / "in/part-1.gz").write_bytes(gzip.compress(b""))  # so that textFile reads them
+    assert counts(part) == counts(part.with_name("part-*")) == {"new": "1"}

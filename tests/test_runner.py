@@ -160,4 +160,4 @@ def test_a_spark_that_cannot_start_costs_the_student_nothing(save, tmp_path, mon
     monkeypatch.setenv("SPARK_SUBMIT", str(broken))
     test, review = grades(tmp_path, ROOT, f"tasks.task1.inputs = {SMALL_YELP}")
     assert "score" not in test and "no Java" in test["output"]
-    assert review == {"name": "for review", "output": "task1: grader error", "visibility": "hidden"}
+    assert (review["output"], review["visibility"]) == ("task1: grader error", "hidden")

@@ -26,10 +26,10 @@ def near(cities):
     return 1.1 * len(cities)
 
 
-@pytest.mark.parametrize("groups, group_size", [(4, 4), (2, 5)])
-def test_the_textbooks_estimate_gets_full_marks_in_99_of_100_seeds(out, groups, group_size):
+@pytest.mark.parametrize("groups, group_size, size", [(4, 4, 128), (2, 5, 2**30)])
+def test_the_textbooks_estimate_gets_full_marks_in_99_of_100_seeds(out, groups, group_size, size):
     results = [
-        windows_result(out, seed, textbook(Random(seed), groups, group_size, 2**30))
+        windows_result(out, seed, textbook(Random(seed), groups, group_size, size))
         for seed in range(200)
     ]
     assert sum(result.score == 15 and not result.flags for result in results) >= 198
@@ -52,8 +52,13 @@ def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
         ({"edit": lambda text: text.replace("\n", "\r\n")}, [], "5 rows"),
         *(({"estimate": lambda _, n=n: n}, ["estimate"], "hint") for n in (4, 100, 400)),
         ({"estimate": lambda cities: 20 * len(cities)}, ["estimate"], "20 times"),
-        ({"estimate": lambda cities: len(cities) / 5}, ["estimate"], "0.2 times"),
+        ({"estimate": lambda cities: len(cities) / 10}, ["estimate"], "0.1 times"),
         *(({"window": seconds}, ["ground truth"], "were sent") for seconds in (10, 20, 600)),
+        (
+            {"edit": lambda text: "".join(text.splitlines(True)[:2])},
+            ["timing", "ground truth", "estimate"],
+            "1 rows",
+        ),
         ({"every": 19}, ["timing"], "rows are late"),
         ({"every": 19, "scale": 3}, [], "10 s apart"),
         ({"edit": lambda text: "a,b,c" + text[28:]}, ["format"], "'a,b,c'"),
@@ -93,6 +98,7 @@ def swapped(text):
         (lambda text: text.replace("\n\n", "\n"), [], "blocks"),
         (lambda text: text[: text.index("beginning: 51\n")], ["blocks", "sampling"], "late: 50"),
         (lambda text: text.partition("\n\n")[2], ["blocks"], "says 2"),
+        (lambda text: "Started\n" + text.replace("The n", "N"), ["blocks"], "'Started'"),
         (swapped, ["order"], "not ranked"),
         (lambda text: text.replace(": 7\n", ": 7\nzz : 9\n", 1), ["top tags"], "zz"),
         (lambda text: re.sub(r"(: 201\n.*\n)(.+\n)*", r"\1", text), ["top tags"], "leaves out"),

@@ -58,7 +58,7 @@ def test_an_empty_window(sc):
 def test_unreadable_lines_are_counted():
     lines = ['{"city": ""}', '{"city": null}', "{}", " ", '{"city": "cu', "[]", '{"city": 1}']
     [summary] = task2.summarise([*lines, '{"city": "Montr\ufffdal"}', '{"name": "\ufffd"}'])
-    assert summary[1:] == ({""}, 4, '{"city": "cu')
+    assert summary[1:] == ({""}, 6, "{}")
 
 
 def test_a_lone_copy_on_one_thread_counts_what_was_sent_and_then_forgets_it(tmp_path):

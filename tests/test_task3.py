@@ -140,6 +140,7 @@ def test_a_stream_of_businesses_points_to_x_once_and_fails(tmp_path):
         ("#בית־ספר #צה״ל #ג׳ז #ཀ་ཁ་ #ක්\u200dය", ["בית־ספר", "צה״ל", "ג׳ז", "ཀ་ཁ་", "ක්\u200dය"]),
         ("#_ #4_2 #· #०१ # a #a＃b", []),
         ("#https://example.com example.org/#top www.example.org/a/?b#c", []),
+        ("#node.js/react https://example.com/café/#menu", ["node"]),
         ("https://example.com/a、#雨", ["雨"]),
         ("#\U00020000 #a\U000104a1", ["\U00020000", "a\U000104a1"]),
     ],

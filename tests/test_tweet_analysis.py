@@ -246,3 +246,9 @@ def test_epoch_times(result, when):
 def test_no_advice_where_it_would_not_help(result, capfd):
     result([tweet(1, "a", when=None)])
     assert "--window" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("when", ["20200122100000", 202001221000, 10**19 - 1])
+def test_a_number_that_is_no_epoch_time_gives_no_window(result, when):
+    files = result([tweet(1, "a", when=when, user=0)])
+    assert files["top_by_window.tsv"] == [] and files["top_users.tsv"] == ["0\tu0\t1"]

@@ -212,6 +212,7 @@ def test_one_moment_written_in_several_clear_ways(parsed):
         (table([row()]) + '2,US,"never closed\n', "never closed"),
         ('2,US,"never closed\n' + table([row()]), "quote is out of place"),
         (table([row(winery="Château")]).encode("cp1252"), "not UTF-8"),
+        (table([row(when="2020-01-02T10:15:00\xa0")]).encode("cp1252"), "not UTF-8"),
         (table([row(user="Zoë")]).encode("cp1252"), "not UTF-8"),
     ],
 )
@@ -229,6 +230,8 @@ BAD_ROWS = {
     "date-time": row(when="###"),
     "15 cells": row()[:3] + row()[2:],
     "3 cells": row()[:3],
+    "'E12' for a price": row(price="E12"),
+    "'#DIV/0!' for a date-time": row(when="#DIV/0!"),
     "rounded number": row(user="1.23457E+11"),
     "'15:30.0' for a date-time": row(when="15:30.0"),
     "'2.02E+13' for a date-time": row(when="2.02E+13"),
@@ -245,7 +248,7 @@ def test_a_bad_row_stops_the_job(refusal, save, tmp_path, cause):
 def test_bad_rows_can_be_skipped_and_counted(result, capfd):
     files = result([row(), *BAD_ROWS.values(), row()], "--skip-bad-rows")
     assert files["bottles_sold.csv"] == ["1\t2"]
-    assert "bad rows skipped: 12" in capfd.readouterr().err
+    assert "bad rows skipped: 14" in capfd.readouterr().err
 
 
 def test_skipping_every_row_is_an_error(refusal, save, tmp_path):

@@ -22,7 +22,8 @@ Inputs = Mapping[str, Mapping[str, Path]]  # for each task, its inputs by name
 
 
 def submissions_in(folder: Path) -> dict[str, Path]:
-    found = [path for path in sorted(folder.iterdir()) if submission.is_work(path)]
+    found = sorted(path for path in folder.glob("[!.]*") if path.name != "__MACOSX")
+    found = [path for path in found if not (path / submission.MARKER).exists()]
     students = {path.name: path for path in found if path.is_dir()}
     for path in found:
         if path.suffix.lower() == ".zip" and path.is_file():
@@ -83,12 +84,19 @@ def save_result(result: Result, key: str, out: Path) -> None:
 
 
 def unpacked(source: Path, out: Path) -> Path:
+    """A zip may also stand alone in a student's folder, as Moodle exports it."""
     if source.is_dir():
-        return source
+        files = list(submission.files_in(source))
+        zips = [path for path in files if path.suffix.lower() == ".zip"]
+        if len(zips) != 1 or any(path.suffix == ".py" for path in files):
+            return source
+        source = zips[0]
     shutil.rmtree(out / "unzipped", ignore_errors=True)
     (out / "unzipped").mkdir()
     with zipfile.ZipFile(source) as archive:
-        archive.extractall(out / "unzipped")
+        for member in archive.infolist():
+            member.filename = member.filename.replace("\\", "/")  # as Windows may write them
+            archive.extract(member, out / "unzipped")
     return out / "unzipped"
 
 
@@ -97,9 +105,9 @@ def grade_class(tasks: list[Task], inputs: Inputs, plan: Plan, seed: int) -> lis
     students, book = submissions_in(plan.scripts), plan.out / "gradebook.csv"
     terms = {task.name: terms_of(task, inputs[task.name], plan) for task in tasks}
     graded: dict[str, list[Result]] = {student: [] for student in students}
-    for path in filter(submission.is_work, sorted(plan.scripts.iterdir())):
+    for path in sorted(plan.scripts.glob("[!.]*")):
         if path not in students.values():
-            print(f"Left out, as it is neither a folder nor a zip: {path.name!r}")
+            print(f"Left out, as it is no student's folder or zip: {path.name!r}")
     set_aside(book)
     for place, (student, source) in enumerate(students.items(), 1):
         (out := plan.out / "students" / student).mkdir(parents=True, exist_ok=True)
@@ -120,6 +128,8 @@ def grade_class(tasks: list[Task], inputs: Inputs, plan: Plan, seed: int) -> lis
             said = f"{task.name}: {result.verdict}, {gradebook.score_text(result)} {fault}"
             print(f"[{place}/{len(students)}] {student!r} {said}".strip(), flush=True)
         gradebook.write_grades(graded[student], seed, out)
+        (plan.out / "feedback").mkdir(exist_ok=True)
+        shutil.copy(out / "report.txt", plan.out / "feedback" / f"{student}.txt")
         write_report(graded[student], seed, out / "report.html")
-    print(f"Wrote {short(book)}, and feedback in {short(plan.out / 'students')}")
+    print(f"Wrote {short(book)}, and feedback in {short(plan.out / 'feedback')}")
     return [result for results in graded.values() for result in results]

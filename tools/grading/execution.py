@@ -64,7 +64,8 @@ def event_options(folder: Path) -> list[str]:
 def start_server(kind: type[StreamServer], run: Run, stream: Stream, plan: Plan) -> StreamServer:
     pace = stream.milliseconds if plan.grading else stream.demo_milliseconds
     count = (run.task.time_limit * plan.time_scale + 60) * 1000 / pace
-    lines = list(islice(cycle(read_lines(run.inputs["stream"])), int(count)))
+    lines = read_lines(run.inputs["stream"])
+    lines = list(islice(cycle(stream.adapt(lines) if run.task.files else lines), int(count)))
     server = kind(lines, 0, pace, in_order=True, record=True)
     if kind is StreamServer and not plan.quiet:
         program = ROOT / "tools/stream_server.py"
@@ -80,7 +81,7 @@ def await_stream(job: Job, servers: list[StreamServer], run: Run, plan: Plan) ->
             break
     if any(server.sent for server in servers):
         job.wait(run.task.time_limit * plan.time_scale if plan.grading else DEMO_TIME_LIMIT)
-        run.sent = max(servers, key=lambda server: len(server.sent)).sent[:]
+        run.sent = max(servers, key=lambda server: len(server.sent)).sent  # may grow until the end
         run.seconds = time.time() - run.sent[0][0]
     return job.process.poll()
 
@@ -123,6 +124,9 @@ def submit(run: Run, plan: Plan) -> None:
                 "--conf",
                 f"spark.executorEnv.PYTHONPATH={folder}",
             ]
+            if task.stream:  # with one thread, local[*] would only receive
+                cores = min(max(os.cpu_count() or 0, 2), 4)
+                command += ["--driver-java-options", f"-XX:ActiveProcessorCount={cores}"]
             command += [launcher, replay_port, TWEEPY_3 if on_tweepy_3 else ""]
         else:  # our own scripts must run alone
             folder.mkdir()
@@ -136,10 +140,14 @@ def submit(run: Run, plan: Plan) -> None:
         if plan.grading and not launcher.with_suffix(".py.started").exists():
             raise RuntimeError(f"Spark did not start\n{lines_that_matter(job.output(), '')}")
     last_lines = lines_that_matter(job.output(), script.name)
-    require(not code, f"exit code {code}\n{last_lines}")
+    if code:
+        machine = code < 0 or re.search("ModuleNotFound|ImportError|OutOfMemory", last_lines)
+        flag = "it may have failed for want of a module, or of memory" if machine else ""
+        raise Wrong(f"exit code {code}\n{last_lines}", flag=flag)
     if servers and not run.sent:
         raise Wrong(f"it never read the stream\n{last_lines}")
     if servers and plan.grading:
-        require(code is None, f"it ended by itself, and should run until stopped\n{last_lines}")
+        complaint = f"it ended after {run.seconds:.0f} s, and should run until it is stopped"
+        require(code is None or run.seconds > 0.75 * task.time_limit, f"{complaint}\n{last_lines}")
     else:
         require(code == 0, f"still running after the limit of {limit:g} s")

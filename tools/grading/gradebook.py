@@ -57,10 +57,13 @@ def feedback(results: list[Result], seed: int) -> str:
         else f"{result.task.name}: graded, and not shown here\n"
         for result in results
     ]
+    flagged = ", ".join(result.task.name for result in results if result.flags)
+    parts += [f"For the course staff to review: {flagged}\n"] * bool(flagged)
     return "\n".join([*parts, f"seed: {seed}\n"])
 
 
 def gradescope(results: list[Result], seed: int) -> dict[str, Any]:
+    """A grader error leaves its test without a score, so that Gradescope makes up no total."""
     tests: list[dict[str, Any]] = []
     for result in results:
         test = {"name": result.task.name, "output": for_student(result), "output_format": "text"}
@@ -71,8 +74,8 @@ def gradescope(results: list[Result], seed: int) -> dict[str, Any]:
         )
     if flags(results):
         review = "\n".join(flags(results))
-        tests.append({"name": "for review", "output": review, "visibility": "hidden"})
-    return {"score": total(results), "output": f"seed: {seed}", "tests": tests}
+        tests.append({"name": "for review", "score": 0, "output": review, "visibility": "hidden"})
+    return {"output": f"seed: {seed}", "tests": tests}
 
 
 def write_grades(results: list[Result], seed: int, folder: Path) -> list[Path]:

@@ -78,6 +78,8 @@ if __name__ == "__main__":
     sys.path[:1] = [os.getcwd(), *filter(None, [libraries])]
     if not importlib.util.find_spec("imghdr"):  # tweepy 3 imports it; Python 3.13 dropped it
         sys.modules["imghdr"] = types.ModuleType("imghdr")
+    # Under spark-submit, findspark has nothing to find.
+    sys.modules["findspark"] = types.SimpleNamespace(init=lambda *_, **__: None)  # type: ignore
     keep_our_python()
     refuse_other_hosts()
     if replay_port != "0":

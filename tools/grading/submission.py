@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tools.grading.task import Wrong, require
+from tools.grading.task import Wrong
 from tools.spark.processes import ROOT
 
 MARKER = ".run_all"  # in each folder of our own outputs
@@ -16,8 +16,11 @@ DATAFRAMES = re.compile(r"^pyspark\.(sql|pandas)\b|\b(SparkSession|SQLContext|to
 
 
 def is_work(path: Path) -> bool:
-    """Not hidden, not a link to elsewhere, and neither an environment nor our own outputs."""
-    skipped = path.name.startswith(".") or path.name in ("__MACOSX", "__pycache__")
+    """Any file; and any folder but a hidden one, a link, an environment or our own outputs."""
+    skipped = (path.name.startswith(".") and path.is_dir()) or path.name in (
+        "__MACOSX",
+        "__pycache__",
+    )
     if (
         skipped
         or path == ROOT / "out"
@@ -38,17 +41,22 @@ def digest(files: list[Path]) -> str:
 
 
 def find_script(folder: Path, name: str) -> Path:
-    """The nearest file of that name. Courses also ask for names such as ann_lee_task1.py."""
+    """The nearest file of that name, or of one such as ann_lee_task1.py or task1-2.py."""
     if (folder / name).is_file():
         return folder / name
-    pattern = re.compile(rf"(.*[-_ ])?{re.escape(name)}", re.IGNORECASE)
-    found = [path for path in files_in(folder) if pattern.fullmatch(path.name)]
-    found = [path for path in found if not path.name.startswith("test_")]
-    require(found, f"there is no {name}")
+    files = [path for path in files_in(folder) if not path.name.startswith((".", "test_"))]
+    stem = re.escape(Path(name).stem)
+    pattern = re.compile(rf"(.*[-_ \\])?{stem}(-\d+| ?\(\d+\))?\.py", re.IGNORECASE)
+    found = [path for path in files if pattern.fullmatch(path.name)]
+    if not found:
+        alike = [path for path in files if re.search(rf"(?i){stem}|\.(zip|gz|rar|7z)$", path.name)]
+        raise Wrong(f"there is no {name}", flag=f"see {alike[0].name}" if alike else "")
     depth = min(len(path.parts) for path in found)
     nearest = [path for path in found if len(path.parts) == depth]
-    listed = ", ".join(str(path.relative_to(folder)) for path in nearest)
-    require(len(nearest) == 1, f"{name} could be any of {listed}")
+    nearest = [path for path in nearest if path.name == name] or nearest
+    if len(nearest) > 1:
+        listed = ", ".join(str(path.relative_to(folder)) for path in nearest)
+        raise Wrong(f"{name} could be any of {listed}", flag="which script counts is unclear")
     return nearest[0]
 
 
@@ -59,30 +67,28 @@ def copy_folder(source: Path, target: Path) -> None:
         shutil.copyfile(path, copy)
 
 
-def names_in(file: Path) -> Iterator[tuple[str, int]]:
-    """Each dotted name that a file imports or uses, and its line."""
-    with suppress(SyntaxError, ValueError):  # running it will say so
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((module + alias.name, node.lineno) for alias in node.names)
-            elif isinstance(node, ast.Name | ast.Attribute):
-                yield ast.unparse(node), node.lineno
-
-
 def names_used(script: Path) -> dict[str, str]:
-    """The names in a script and in the helper modules beside it, each with a place."""
+    """Each dotted name in a script and in the helper modules that it imports, with a place."""
     places: dict[str, str] = {}
     files = [script]
     for file in files:
-        for name, line in names_in(file):
-            places.setdefault(name, f"{file.name}, line {line}")
-            helper = script.with_name(re.sub(r"\W.*", "", name, flags=re.DOTALL) + ".py")
-            if helper not in files and helper.is_file():
-                files.append(helper)
+        nodes = []
+        with suppress(SyntaxError, ValueError):  # running it will say so
+            nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        for node in nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for name in (module + alias.name for alias in node.names):
+                    places.setdefault(name, f"{file.name}, line {node.lineno}")
+                    helper = script.with_name(name.partition(".")[0] + ".py")
+                    if helper not in files and helper.is_file():
+                        files.append(helper)
+            elif isinstance(node, ast.Name | ast.Attribute):
+                places.setdefault(ast.unparse(node), f"{file.name}, line {node.lineno}")
     return places
 
 
 def require_rdds(names: dict[str, str]) -> None:
     for name in filter(DATAFRAMES.search, names):
-        raise Wrong(f"uses DataFrames, and only RDDs are allowed: {name} in {names[name]}")
+        complaint = f"uses DataFrames, and only RDDs are allowed: {name} in {names[name]}"
+        raise Wrong(complaint, flag="DataFrames are in its source; see whether it uses them")

@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
 from tools.grading.task import Wrong, require
+
+Cells = tuple[str, ...]
+Reading = Callable[[str], Cells]  # of a line, without what its assignment leaves free
 
 
 def ranked(counts: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
@@ -44,18 +47,20 @@ def same_lines(name: str, got: Iterable[object], expected: Iterable[object]) -> 
         require(ours == right, f"{name}, line {number}: expected {right!r:.120}, got {ours!r:.120}")
 
 
-def loose(line: str, name: str) -> tuple[str, ...]:
-    """A line's cells, less what assignments leave free: spellings, and the order of ties."""
-    cells = re.split("[ \t]+" if name.startswith("part-") else "\t", line.strip(" \t\r"))
+def loose(line: str, separator: str = "\t") -> Cells:
+    """A line's cells, less the spelling of numbers, which assignments leave free."""
+    cells = re.split(separator, line.strip(" \t\r"))
     for i in 0, -1:
         if re.fullmatch(r"\d{1,12}(\.\d*)?([eE][-+]?\d\d?)?|\.\d+", cells[i]):
             cells[i] = f"{float(cells[i]):.6f}".rstrip("0").rstrip(".")
-    if "winery" in name:
-        cells[0] = cells[0].lower()
-    return (cells[0], *sorted(cells[1:-1]), cells[-1]) if "together" in name else tuple(cells)
+    return tuple(cells)
 
 
-def close(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> bool:
+def spaced(line: str) -> Cells:
+    return loose(line, "[ \t]+")
+
+
+def close(one: Cells | None, other: Cells | None) -> bool:
     """Whether two lines differ only by the rounding of a last number."""
     if not (one and other and one[:-1] == other[:-1]):
         return False
@@ -63,17 +68,23 @@ def close(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> bool:
     return one == other or (numbers and abs(Decimal(one[-1]) - Decimal(other[-1])) < 1.5e-6)
 
 
-def table(path: Path, expected: list[str], exact: bool, top: int | None = None) -> str:
-    """Compare a file with its right lines. With `top`, ties at the cut may fall either way."""
+def table(
+    path: Path,
+    expected: list[str],
+    exact: bool,
+    top: int | None = None,
+    reading: Reading = loose,
+    score: int = -1,
+) -> str:
+    """Compare a file with its right lines. With `top`, ties in `score` fall either way."""
     name = path.name
     text = read(path.parent if name.startswith("part-") and not exact else path)
     if exact:
         same_lines(name, text.split("\n"), [*expected[:top], ""])
         return f"{len(expected[:top])} lines right"
-    got = sorted(loose(line, name) for line in text.split("\n") if line.strip())
-    right = [loose(line, name) for line in expected]
+    got = sorted(reading(line) for line in text.split("\n") if line.strip())
+    right = [reading(line) for line in expected]
     if top is not None and len(right) > top:
-        score = 0 if name.startswith("part-") else -1
         cut = right[top - 1][score]
         sure = [line for line in right[:top] if line[score] != cut]
         chosen = set(got)
@@ -94,13 +105,17 @@ def table(path: Path, expected: list[str], exact: bool, top: int | None = None) 
 
 
 def tables(
-    folder: Path, expected: Mapping[str, list[str]], exact: bool, top: int | None = None
+    folder: Path,
+    expected: Mapping[str, list[str]],
+    exact: bool,
+    top: int | None = None,
+    reading: Reading = loose,
 ) -> str:
     """Each file that is right earns its share."""
     faults = []
     for name, lines in expected.items():
         try:
-            table(folder / name, lines, exact, top)
+            table(folder / name, lines, exact, top, reading)
         except Wrong as fault:
             faults.append(fault)
     if faults:

@@ -14,9 +14,9 @@ Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
 class Wrong(Exception):
     """The work is at fault, and keeps this share of a check's points. Any other error is ours."""
 
-    def __init__(self, complaint: str, share: float = 0) -> None:
+    def __init__(self, complaint: str, share: float = 0, flag: str = "") -> None:
         super().__init__(complaint)
-        self.share = share
+        self.share, self.flag = share, flag
 
 
 def require(condition: object, complaint: str) -> None:
@@ -46,6 +46,7 @@ class Stream:
     demo_milliseconds: float
     demo_options: Sequence[str]  # end our own script in a plain run
     is_twitter: bool = False  # then tweepy gets the lines too
+    adapt: Callable[[list[bytes]], list[bytes]] = list  # what is sent of a course's own file
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,7 @@ def execute(task: Task, inputs: Mapping[str, Path], plan: Plan) -> Result:
         submit(run, plan)
     except Wrong as fault:
         result = Result(task, run.output, [Mark("runs", False, 0, task.points, str(fault))])
+        result.flags = list(filter(None, [fault.flag]))
     except Exception as error:
         result = failure_of(run, error)
     seconds = time.monotonic() - start

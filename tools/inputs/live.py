@@ -78,6 +78,8 @@ def parse_args() -> argparse.Namespace:
         parser.error("--port is 0 to 65535, and --url starts with wss:// or ws://")
     if args.save and args.save.resolve() == args.out.resolve():
         parser.error("--save and --out must be two files")
+    if args.save and args.save.suffix in (".gz", ".bz2"):
+        parser.error("--save writes plain text; name it .jsonl")
     return args
 
 

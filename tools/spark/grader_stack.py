@@ -1,6 +1,6 @@
 """Installs the course's Python 3.6, Spark 2.3.2 and Java 8 once, and prints their spark-submit.
 
-    SPARK_SUBMIT=$(./run_all.sh grader-stack) ./run_all.sh grade DIR
+    stack=$(./run_all.sh grader-stack) && SPARK_SUBMIT=$stack ./run_all.sh grade DIR
 
 They go to $GRADER_STACK_HOME, or to the user's cache. It needs Linux and micromamba.
 """

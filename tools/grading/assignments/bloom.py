@@ -44,11 +44,18 @@ def oracle(first: Path, second: Path) -> tuple[set[str | None], list[str | None]
 
 
 def guesses(run: Run) -> list[str]:
-    found, rows = read(run.output).split(), len(run.answer[1])
+    """With any separators: wrong ones cost only the format's marks."""
+    found, rows = re.findall(r"\w", read(run.output)), len(run.answer[1])
     for guess in found:
-        require(guess in ("0", "1"), f"a prediction is {guess!r:.40}, neither 0 nor 1")
+        require(guess in "01", f"a prediction has {guess!r}, which is neither 0 nor 1")
     require(len(found) == rows, f"{len(found)} predictions for {rows} rows")
     return found
+
+
+def well_formed(run: Run) -> str:
+    for word in read(run.output).split():
+        require(word in ("0", "1"), f"a prediction is {word!r:.40}, neither 0 nor 1")
+    return f"{len(guesses(run))} predictions"
 
 
 def mistakes(run: Run, was_seen: bool) -> tuple[float, list[str]]:
@@ -115,7 +122,7 @@ TASKS = [
             Check(
                 "format",
                 2,
-                lambda run: f"{len(guesses(run))} predictions",
+                well_formed,
                 "write a 0 or a 1 for each row of the second file, with spaces between them",
             ),
             Check(

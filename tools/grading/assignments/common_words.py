@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 from tools.grading.charts import Chart, bars
-from tools.grading.tables import cells, highest_first, ranked, tabbed, table, words
+from tools.grading.tables import cells, highest_first, ranked, spaced, tabbed, table, words
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
@@ -24,7 +24,7 @@ def oracle(first: Path, second: Path, stopwords: Path) -> list[str]:
 
 
 def top_words(run: Run) -> str:
-    return table(run.output / "part-r-00000", run.answer, run.exact, TOP)
+    return table(run.output / "part-r-00000", run.answer, run.exact, TOP, spaced, score=0)
 
 
 def chart(path: Path, head: str) -> Chart | None:

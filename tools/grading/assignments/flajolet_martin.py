@@ -18,7 +18,7 @@ from tools.grading.task import USES_STREAMING, Check, Input, Run, Stream, Task, 
 from tools.inputs import synthetic
 
 SLIDE, WINDOW = 10, 30  # seconds
-MILLISECONDS = 25
+MILLISECONDS = 20
 EDGE = 2.5  # seconds for which Spark's receiver may hold a line
 HEADER = re.compile(r"Time, *Gr?ound Truth, *Estimation *", re.IGNORECASE)
 
@@ -30,12 +30,12 @@ class Row(NamedTuple):
 
 
 def stream_cities(seed: int) -> Iterator[str]:
-    """A crowd for 15 s and then a few for 35 s, so that the truth rises, and falls again."""
+    """A crowd for 12 s and then a few for 38 s, so that the truth rises, and falls again."""
     chance = Random(seed)
     cities = synthetic.city_names(chance, 860)
     for _ in range(15):
-        crowd = chance.sample(cities, 15_000 // MILLISECONDS)
-        yield from crowd + chance.choices(crowd[:5], k=35_000 // MILLISECONDS)
+        crowd = chance.sample(cities, 12_000 // MILLISECONDS)
+        yield from crowd + chance.choices(crowd[:5], k=38_000 // MILLISECONDS)
 
 
 def stream_lines(seed: int) -> Iterator[str]:
@@ -96,12 +96,14 @@ def truth_as_sent(run: Run) -> str:
         pairs = zip(rows, ends, strict=True)
         return [(row, end) for row, end in pairs if row.truth not in fitting(end)]
 
-    if run.exact:
-        schedules = [[seconds_of(row) + shift for row in rows] for shift in (0, 0.5, 1)]
-    else:
+    schedules = []
+    with suppress(Wrong):
+        delays = [half / 2 for half in range(-2, 1 if run.exact else 2 * SLIDE)]
+        schedules = [[seconds_of(row) - delay for row in rows] for delay in delays]
+    if not (run.exact and schedules):
         firsts = [times[0] + half / 2 for half in range(2 * (WINDOW + 2 * SLIDE))]
-        schedules = [[first + SLIDE * i for i in range(len(rows))] for first in firsts]
-    require(any(row.truth for row in rows), "every window is empty")
+        schedules += [[first + SLIDE * i for i in range(len(rows))] for first in firsts]
+    require(sum(row.truth > 0 for row in rows) > 1, "fewer than two windows have cities")
     for row, end in min(map(misfits, schedules), key=len):
         right = fitting(end)
         raise Wrong(f"at {row.stamp} it is {row.truth}, but {right[0]} to {right[-1]} were sent")
@@ -109,31 +111,32 @@ def truth_as_sent(run: Run) -> str:
 
 
 def estimate_follows(run: Run) -> str:
-    """The textbook's 2^R is 2 or 3 times too high, and far more in a window with one lucky hash.
+    """An estimate is too high or too low only if it is so in every large window.
 
-    So it is too high only if it is in every large window.
+    The textbook's 2^R is 2 or 3 times too high, far more where one hash is lucky, and too low in
+    the largest windows if its hashes have few bits.
     """
     rows = sorted((row for row in rows_in(run.output) if row.truth), key=lambda row: row.truth)
-    require(rows, "every window is empty")
-    if rows[len(rows) // 2].truth >= 200 and all(row.estimate == row.truth for row in rows):
+    require(len(rows) > 1, "fewer than two windows have cities")
+    if rows[-2].truth >= 200 and all(row.estimate == row.truth for row in rows):
         run.flags.append("every estimate equals the truth")
-    large = [row for row in rows if row.truth >= rows[-1].truth / 10]
-    ratios = [row.estimate / row.truth for row in large]
-    ratio = statistics.median(ratios)
-    over, under = (
-        1.05 if run.exact else run.task.thresholds[f"times_too_{way}"] for way in ("high", "low")
-    )
+    most = rows[-1].truth
+    ratios = [row.estimate / row.truth for row in rows if row.truth >= most / 10]
+    ratio, limits = statistics.median(ratios), run.task.thresholds
+    over, under = (1.05, 1.05) if run.exact else (limits["times_too_high"], limits["times_too_low"])
+    low, high = (ratio, ratio) if run.exact else (min(ratios), max(ratios))
     require(
-        1 / under <= ratio and (ratio if run.exact else min(ratios)) <= over,
-        f"the estimate is {ratio:.2g} times the truth, as in {rows[-1].estimate:g} for "
-        f"{rows[-1].truth}; the limits are 1/{under:g} and {over:g}",
+        low <= over and high >= 1 / under,
+        f"the estimate is {ratio:.2g} times the truth, as in {rows[-1].estimate:g} for {most}; "
+        f"the limits are 1/{under:g} and {over:g}",
     )
-    few, many = rows[0], rows[-1]
-    require(
-        many.truth < 4 * few.truth or max(row.estimate for row in large) > few.estimate,
-        f"the estimate does not rise with the truth: {few.estimate:g} for {few.truth}, "
-        f"and {many.estimate:g} for {many.truth}",
-    )
+    peak = max(row.estimate for row in rows)
+    for row in rows:
+        require(
+            row.truth > most / 20 or row.estimate <= peak / 1.5,
+            f"the estimate does not follow the truth: {row.estimate:g} for {row.truth} cities, "
+            f"and at most {peak:g} for up to {most}",
+        )
     return f"{ratio:.2f} times the truth"
 
 
@@ -174,7 +177,7 @@ TASKS = [
         points=15,
         chart=chart,
         stream=Stream(MILLISECONDS, 100, ["--duration", "30"]),
-        thresholds={"seconds_off": 4, "times_too_high": 16, "times_too_low": 4},
+        thresholds={"seconds_off": 4, "times_too_high": 16, "times_too_low": 8},
         time_limit=55,
     )
 ]

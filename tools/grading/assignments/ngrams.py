@@ -10,7 +10,7 @@ from typing import Any
 
 from tools.grading.assignments.common_words import FIRST
 from tools.grading.charts import BLUE, Chart, bars, plot
-from tools.grading.tables import cells, tabbed, table, words
+from tools.grading.tables import cells, spaced, tabbed, table, words
 from tools.grading.task import USES_SPARK, Check, Run, Task
 
 JOBS = {
@@ -43,7 +43,7 @@ def oracle(job: str, paths: Iterable[Path], n: int | str = 0, theta: str = "0") 
 
 
 def every_line(run: Run) -> str:
-    return table(run.output / "part-r-00000", run.answer, run.exact)
+    return table(run.output / "part-r-00000", run.answer, run.exact, reading=spaced)
 
 
 def chart(path: Path, head: str) -> Chart | None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, time
 from math import comb
 from pathlib import Path
 from random import Random
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tools.grading.assignments.tweets import facts_in
 from tools.grading.charts import Chart, bars
 from tools.grading.tables import ranked, whole_lines
-from tools.grading.task import Check, Input, Run, Stream, Task, Wrong, require
+from tools.grading.task import Check, Input, Run, Stream, Task, require
 from tools.inputs import synthetic
 
 SIZE = 100
@@ -21,6 +21,7 @@ DEMO_BLOCKS = 200
 ERA = 150  # tagged tweets after which other tags are in fashion
 PAIRS = 5  # the first tweets have two tags
 HEADING = re.compile(r"\s*The number of tweets with tags from the beginning\s*:\s*(\d{1,15})\s*")
+ENTRY = re.compile(r"\s*#?(\S+?)\s*:\s*(\d{1,15})\s*")
 
 
 class Block(NamedTuple):
@@ -46,6 +47,18 @@ def stream_lines(seed: int) -> Iterator[str]:
         yield json.dumps(tweet) + "\n"
 
 
+def made_plain(lines: list[bytes]) -> list[bytes]:
+    """Real tweets, each with only its first tag of ASCII letters, so that all readings agree."""
+    plain = []
+    for fact in (fact for line in lines for fact in facts_in(line)):
+        tags = [tag.lower() for tag in fact.tags if tag.isascii() and tag.isalpha()]
+        when = datetime.combine(fact.day, time())
+        plain.append(json.dumps(synthetic.plain_tweet(fact.id, when, fact.user, "", tags[:1])))
+    if not plain:
+        raise ValueError("the course's stream has no line from the Twitter API v1.1 or v2")
+    return [line.encode() for line in plain]
+
+
 def tags_sent(run: Run, before: float = float("inf")) -> list[list[str]]:
     lines = [line for when, line in run.sent if when - run.sent[0][0] < before]
     facts = {line: facts_in(line) for line in set(lines)}
@@ -53,15 +66,14 @@ def tags_sent(run: Run, before: float = float("inf")) -> list[list[str]]:
 
 
 def blocks_in(path: Path) -> list[Block]:
+    """A stray line or a reworded heading costs only the marks for blocks."""
     blocks: list[Block] = []
     lines = whole_lines(path)
     for line in filter(str.strip, lines):
-        if heading := HEADING.fullmatch(line):
+        if heading := re.fullmatch(r"(?i).*\bof tweets\b\D*(\d{1,15})\s*", line):
             blocks.append(Block(int(heading[1]), []))
-        elif blocks and (entry := re.fullmatch(r"\s*#?(\S+?)\s*:\s*(\d{1,15})\s*", line)):
+        elif blocks and (entry := ENTRY.fullmatch(line)):
             blocks[-1].tags.append((entry[1], int(entry[2])))
-        else:
-            raise Wrong(f"neither a heading nor TAG : COUNT: {line!r:.80}")
     if blocks and (lines[-1].strip() or not blocks[-1].tags):  # a kill may have cut it short
         blocks.pop()
     require(blocks, "there is no block")
@@ -85,6 +97,9 @@ def blocks_due(run: Run) -> int:
 
 
 def in_sequence(run: Run) -> str:
+    for line in filter(str.strip, whole_lines(run.output)):
+        known = HEADING.fullmatch(line) or ENTRY.fullmatch(line)
+        require(known, f"neither the handout's heading nor TAG : COUNT: {line!r:.80}")
     blocks, due, sent = blocks_in(run.output), blocks_due(run), len(tags_sent(run))
     for place, block in enumerate(blocks, 1):
         require(block.number == place, f"block {place} says {block.number}")
@@ -187,7 +202,7 @@ TASKS = [
         ],
         points=15,
         chart=chart,
-        stream=Stream(50, 5, ["--max-tweets", str(DEMO_BLOCKS)], is_twitter=True),
+        stream=Stream(50, 5, ["--max-tweets", str(DEMO_BLOCKS)], is_twitter=True, adapt=made_plain),
         thresholds={"seconds_late": 15, "false_alarms": 0.0001},
         time_limit=55,
     )

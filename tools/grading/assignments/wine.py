@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from tools.grading.charts import Chart, bars
-from tools.grading.tables import cells, ranked, tabbed, table, tables
+from tools.grading.tables import Cells, cells, loose, ranked, tabbed, table, tables
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
@@ -60,17 +60,23 @@ def oracle(purchases: Path) -> dict[str, list[str]]:
     return files | {TOGETHER: tabbed(together)}
 
 
+def in_any_form(line: str) -> Cells:
+    """A winery's case is free, and so is the order of a wine's partners."""
+    cells = loose(line)
+    return (cells[0].lower(), *sorted(cells[1:-1]), cells[-1])
+
+
 def totals(run: Run) -> str:
     files = {name: lines for name, lines in run.answer.items() if name != TOGETHER}
-    return tables(run.output, files, run.exact)
+    return tables(run.output, files, run.exact, reading=in_any_form)
 
 
 def together(run: Run) -> str:
-    return table(run.output / TOGETHER, run.answer[TOGETHER], run.exact)
+    return table(run.output / TOGETHER, run.answer[TOGETHER], run.exact, reading=in_any_form)
 
 
 def one_file(run: Run) -> str:
-    return table(run.output, run.answer[run.task.output], run.exact)
+    return table(run.output, run.answer[run.task.output], run.exact, reading=in_any_form)
 
 
 def chart(path: Path, head: str) -> Chart | None:

@@ -2,11 +2,13 @@
 # Sourced, with every variable exported, each time that the Spark in .venv starts. These settings
 # are environment variables and options of this one JVM, which Spark never sends to a cluster.
 
-PATH=${SPARK_HOME%/lib*/python3*}/bin:$PATH # "python3" is .venv's, active or not
-COMPILED_PYSPARK=$SPARK_HOME                # see compiled_pyspark.pth
+# Unless the user names a Python, "python3" is the one in .venv, active or not.
+[[ -n ${PYSPARK_PYTHON:-} ]] || PATH=${SPARK_HOME%/lib*/python3*}/bin:$PATH
+COMPILED_PYSPARK=$SPARK_HOME # see compiled_pyspark.pth
 
 # spark-class calls this with Java's command in CMD. Our options go first, so that a user's win.
 tune_java() {
+  unset SPARK_ENV_LOADED # a Spark that this one starts must read this file too
   [[ ${CMD[0]} == */java ]] || return 0 # the pyspark shell starts Python first
   local word ours=(-XX:+ExitOnOutOfMemoryError) theirs=()
 
