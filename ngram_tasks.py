@@ -354,7 +354,7 @@ def pieces_of(lines: Any) -> List[Piece]:
 def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
     """What a file, folder, glob or URI stands for. No output may touch any of it."""
     fs, where, real = locate(sc, path)
-    if "**" in path:
+    if "**" in path and not fs.exists(where):
         raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
     if real.startswith("/"):
         fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
@@ -375,7 +375,7 @@ def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1)
     settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
     lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
     if not names or not lines.getNumPartitions():
-        raise BadInput(f"{path}: no such file, or none whose name does not start with . or _")
+        raise BadInput(f"{path}: no such file to read (Hadoop skips names that start with . or _)")
     for file, start, _ in pieces_of(lines):
         if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
             fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)

@@ -88,7 +88,7 @@ def test_missing_inputs(refused, place, tmp_path):
     (tmp_path / "hollow").mkdir()
     assert "gone.txt: no such file" in refused(place(tmp_path / "gone.txt"))
     assert "*.gz: no such file" in refused(place(tmp_path / "*.gz"))
-    assert "hollow: no such file, or none" in refused(place(tmp_path / "hollow"))
+    assert "hollow: no such file to read" in refused(place(tmp_path / "hollow"))
     assert not (tmp_path / "out").exists()
 
 
@@ -163,7 +163,7 @@ def test_an_unwritable_output_is_found_before_the_work(refusal, save, place, tmp
 
 
 def test_a_name_that_hadoop_cannot_open(refused, save):
-    assert "_x.txt: no such file, or none whose name" in refused(save("_x.txt", "word"))
+    assert "_x.txt: no such file to read (Hadoop skips" in refused(save("_x.txt", "word"))
     assert "a:b.txt" in refused(save("a:b.txt", "word"), by_spark=True)
 
 

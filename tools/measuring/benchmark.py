@@ -19,6 +19,7 @@ from random import Random
 
 from tools.generate import generate, write
 from tools.grading import tables
+from tools.grading.assignments.wine import in_any_form
 from tools.grading.task import Wrong, require
 from tools.inputs import synthetic
 from tools.measuring.markdown import print_table
@@ -44,7 +45,9 @@ class Case:
 
 def same_files(ours: Path, theirs: Path, _: str) -> None:
     for path in theirs.iterdir():
-        tables.table(path, tables.read(ours / path.name).splitlines(), exact=False)
+        reading = in_any_form if path.suffix == ".csv" else tables.spaced
+        right = tables.read(ours / path.name).splitlines()
+        tables.table(path, right, exact=False, reading=reading)
 
 
 def same_frequencies(ours: Path, theirs: Path, baseline: str) -> None:
@@ -262,7 +265,7 @@ def main() -> None:
             "Its peak (MB)",
             "Our peak over that for a tenth",
         ],
-        [row for case in cases(args) for row in race(case)],
+        (row for case in cases(args) for row in race(case)),
     )
 
 
