@@ -157,10 +157,11 @@ def field(record: Any, paths: List[str]) -> Any:
     >>> field({"user": {"id": 7}}, ["author_id", "user.id"])
     7
     """
-    for path in paths:
-        value = record
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+    for path in paths if isinstance(record, dict) else []:
+        value = record.get(path)
+        if "." in path:
+            key, _, rest = path.partition(".")
+            value = field(record[key], [rest]) if key in record else None
         if value is not None:
             return value
     return None

@@ -9,6 +9,7 @@ authors in a window and e in the one before (at least 1), a tag scores (o - e)^2
 """
 
 import argparse
+import calendar
 import glob
 import json
 import logging
@@ -22,7 +23,8 @@ import time
 import unicodedata
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
-from datetime import datetime, timezone
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from fractions import Fraction
 from functools import partial
 from itertools import chain, groupby, islice
@@ -176,10 +178,11 @@ def field(record: Any, paths: List[str]) -> Any:
     >>> field({"user": {"id": 7}}, ["author_id", "user.id"])
     7
     """
-    for path in paths:
-        value = record
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+    for path in paths if isinstance(record, dict) else []:
+        value = record.get(path)
+        if "." in path:
+            key, _, rest = path.partition(".")
+            value = field(record[key], [rest]) if key in record else None
         if value is not None:
             return value
     return None
@@ -286,7 +289,8 @@ DETAILS = {
                  "edit_info.initial.editTweetIds",
                  "edit_info.edit.editControlInitial.editTweetIds"],
 }
-TIME_FORMATS = ("%a %b %d %H:%M %z %Y", "%Y-%m-%d %H:%M%z", "%Y-%m-%d %H:%M %z", "%Y-%m-%d %H:%M")
+ISO_TIME = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d)(?::[\d.]+)?"
+                      r"(?:Z| ?([+-])(\d\d):?(\d\d))?")
 # An array, perhaps with a name, or one object over many lines.
 DOCUMENT_START = re.compile(r"\s*(?:[\w.]+ *=\s*)?(?=\[\s*(?:$|[]{])|{\s*$)")
 
@@ -295,18 +299,21 @@ def seconds_of(when: Any) -> Optional[float]:
     """A time as seconds since 1970, to the minute at least.
 
     >>> [seconds_of(when) for when in ("1970-01-01T02:01:00+01:00", 1579687200000, "soon")]
-    [3660.0, 1579687200.0, None]
+    [3660, 1579687200.0, None]
     """
     text = str(when)
     if re.fullmatch(r"\d{9,19}(\.\d+)?", text):  # seconds, or thousandths of them, and so on
         scaled = (float(text) / 1000**i for i in range(4))
         return next((seconds for seconds in scaled if 1e9 < seconds < 4e9), None)  # 2001 to 2096
-    text = re.sub(r"(?<=\d\d:\d\d):\d\d(\.\d+)?", "", text, count=1).replace("Z", "+0000")
-    text = re.sub(r"(?<=\d)T", " ", re.sub(r"([+-]\d\d):(\d\d)$", r"\1\2", text))
-    for pattern in TIME_FORMATS:
-        with suppress(ValueError, OverflowError):
-            moment = datetime.strptime(text, pattern)
-            return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    iso = ISO_TIME.fullmatch(text)
+    with suppress(ValueError, TypeError, LookupError, OverflowError):
+        if iso:
+            year, month, day, hour, minute = map(int, iso.groups()[:5])
+            sign, hours, minutes = iso.groups("0")[5:]
+            offset = int(sign + hours) * 3600 + int(sign + minutes) * 60
+            return calendar.timegm(datetime(year, month, day, hour, minute).timetuple()) - offset
+        moment = parsedate_to_datetime(text)  # Twitter's "Wed Jan 22 10:00:00 +0000 2020"
+        return calendar.timegm(moment.utctimetuple())
     return None
 
 

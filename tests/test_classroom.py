@@ -47,6 +47,7 @@ def test_a_rubric_as_notepad_saves_it(save):
 @pytest.mark.parametrize(
     "text, cause",
     [
+        ("", "empty"),
         ("format = 2", "reads 1"),
         ("[tasks.task9]", "no 'task9'"),
         ("tasks.task1.point = 1", "no 'point'"),

@@ -89,6 +89,8 @@ def read_rubric(path: Path | None) -> Rubric:
     known = {task.name: task for task in all_tasks()}
     try:
         settings = settings_in(path) if path else {}
+        if path and not settings:
+            raise BadRubric("it is empty")
         if settings.get("format", FORMAT) != FORMAT:
             raise BadRubric(
                 f"its format is {settings['format']!r}, and this release reads {FORMAT}"
