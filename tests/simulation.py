@@ -15,7 +15,7 @@ from tools.grading.verdicts import judge
 
 TASKS = {task.name: task for task in all_tasks()}
 START = 1_700_000_000
-EVENTS = "SparkListenerJobStart spark.streaming.internal"
+EVENTS = "SparkListenerJobStart Streaming job"
 PRIME = 2**31 - 1
 
 

@@ -59,6 +59,7 @@ def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
             ["timing", "ground truth", "estimate"],
             "1 rows",
         ),
+        ({"edit": lambda text: text.replace("n\n", "n\n2023-11-14 00:00:00,0,1\n")}, [], "5 rows"),
         ({"every": 19}, ["timing"], "rows are late"),
         ({"every": 19, "scale": 3}, [], "10 s apart"),
         ({"edit": lambda text: "a,b,c" + text[28:]}, ["format"], "'a,b,c'"),

@@ -93,7 +93,8 @@ def ran_spark(run: Run) -> str:
 
 
 def ran_spark_streaming(run: Run) -> str:
-    require("spark.streaming.internal" in run.events, "Spark Streaming ran no job")
+    """A socket's receiver is itself a job, and every version of Spark describes it so."""
+    require("Streaming job" in run.events, "Spark Streaming ran no job")
     return "Spark Streaming ran jobs"
 
 

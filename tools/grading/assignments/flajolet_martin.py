@@ -7,7 +7,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -44,6 +44,7 @@ def stream_lines(seed: int) -> Iterator[str]:
 
 
 def rows_in(path: Path) -> list[Row]:
+    """Without the empty windows that end before a slow receiver has connected."""
     rows = []
     for line in filter(str.strip, whole_lines(path)):
         if row := re.fullmatch(r"(.*), *(\d{1,15})(?:\.0)?, *(\d{1,30}(?:\.\d*)?) *", line):
@@ -51,7 +52,7 @@ def rows_in(path: Path) -> list[Row]:
         else:
             require(not rows and not line[0].isdigit(), f"not TIME,TRUTH,ESTIMATE: {line!r:.80}")
     require(rows, "there is no row")
-    return rows
+    return list(dropwhile(lambda row: not row.truth, rows)) or rows
 
 
 def seconds_of(row: Row) -> float:
