@@ -51,9 +51,10 @@ def test_python_3_6_with_the_standard_library_and_pyspark(script):
         elif isinstance(node, ast.ImportFrom):
             modules.add(node.module)
     allowed = {"pyspark", "pyspark.streaming", *["tweepy"] * (script == "task3.py")}
-    assert {
-        name.removesuffix(".futures") for name in modules - allowed
-    } <= sys.stdlib_module_names - {"dataclasses", "__future__"}
+    assert {name.partition(".")[0] for name in modules - allowed} <= sys.stdlib_module_names - {
+        "dataclasses",
+        "__future__",
+    }
 
 
 def test_importing_starts_nothing():
