@@ -14,31 +14,24 @@ driver, which finds the few n-grams that cross from one block to the next.
 
 import argparse
 import glob
-import logging
 import os
 import re
-import shutil
-import signal
 import string
 import sys
 import tempfile
 from codecs import BOM_UTF8
 from collections import Counter, defaultdict
-from contextlib import ExitStack, closing, suppress
-from decimal import Decimal
 from fractions import Fraction
 from itertools import compress, islice
 from mmap import ACCESS_READ, mmap
 from operator import add
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Set, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Tuple
 
-from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext, StorageLevel
+from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 
 MAX_N = 100
 BLOCK_BYTES = 2**16
-NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
-            "iconv -f cp1252 (or utf-16) -t utf-8")
 
 # Tables for bytes.translate.
 SPACES = b" \t\n\r\f"
@@ -167,23 +160,34 @@ def summed(counts: "RDD[Tuple[Any, int]]") -> "RDD[Tuple[Any, int]]":
     return counts.reduceByKey(add, counts.context.defaultParallelism)
 
 
-def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
-    sc = blocks.context
-    edges: "Accumulator[Any]" = sc.accumulator(set(), Notes())
+def counts_and_edges(blocks: Iterable[Block], n: int) -> Iterator[Tuple[Any, Any]]:
+    """The counts of the n-grams inside a partition's blocks, and then all those blocks' edges.
+
+    >>> list(counts_and_edges([(("fox.txt", 0, 9), 0, b"The quick")], 2))
+    [(b'Tq', 1), ('edges', [(('fox.txt', 0, 9), 0, b'T', b'q')])]
+    """
+    edges: List[Edges] = []
 
     def initials_of(block: Block) -> bytes:
         piece, number, text = block
         letters = initials(text)
-        edges.add({(piece, number, letters[:n - 1], last_letters(letters, n - 1))})
+        edges.append((piece, number, letters[:n - 1], last_letters(letters, n - 1)))
         return letters
 
-    inside = blocks.map(initials_of).mapPartitions(lambda runs: ngram_tally(runs, n))
-    inside.persist(StorageLevel.DISK_ONLY).count()  # an action, which fills the accumulator
-    crossing = sc.parallelize(list(tally(crossing_ngrams(edges.value, n))), 1)
+    yield from ngram_tally(map(initials_of, blocks), n)
+    yield "edges", edges
+
+
+def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
+    both = blocks.mapPartitions(lambda part: counts_and_edges(part, n))
+    both.persist(StorageLevel.DISK_ONLY)
+    edges = both.flatMap(lambda pair: pair[1] if pair[0] == "edges" else []).collect()
+    inside = both.filter(lambda pair: pair[0] != "edges")
+    crossing = blocks.context.parallelize(list(tally(crossing_ngrams(edges, n))), 1)
     return summed(inside.union(crossing).filter(lambda pair: b"?" not in pair[0]))
 
 
-def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Decimal) -> "RDD[Tuple[bytes, str]]":
+def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Tuple[bytes, str]]":
     """Each n-gram's share among those with its first initial, if that is at least theta."""
     by_initial = counts.map(lambda pair: (pair[0][:1], pair[1]))
     totals = by_initial.reduceByKeyLocally(add)
@@ -196,7 +200,19 @@ def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Decimal) -> "RDD[Tuple[
     return counts.flatMap(share)
 
 
-def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Decimal) -> Iterable[str]:
+def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
+    if len(few) < share:
+        return sorted(few)
+    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
+    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
+    parts = range(ordered.getNumPartitions())
+    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
+
+
+def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction) -> Iterable[str]:
     if job == "wordcount":
         counts = summed(blocks.map(utf8_text).map(words).mapPartitions(tally))
         return (f"{word.decode()}\t{count}\n" for word, count in in_order(counts))
@@ -231,11 +247,11 @@ def cut(text: Any, start: int, stop: int) -> Iterator[bytes]:
 def numbered(piece: Piece, texts: Iterable[bytes]) -> Iterator[Block]:
     for number, text in enumerate(texts):
         if b"\0" in text:  # UTF-16, or an archive
-            raise BadInput(f"{piece[0]}: {NOT_TEXT}")
+            clean(text.decode(errors="replace"), piece[0])
         yield piece, number, text
 
 
-def blocks_of_lines(piece: Piece, lines: Iterator[str]) -> Iterator[Block]:
+def blocks_of_lines(piece: Piece, lines: Iterable[str]) -> Iterator[Block]:
     """textFile has turned each bad byte into U+FFFD, so that becomes a bad byte again."""
     texts = (text.encode().replace("\ufffd".encode(), b"\xff") for text in joined(lines))
     return numbered(piece, (block for text in texts for block in cut(text, 0, len(text))))
@@ -250,97 +266,6 @@ def blocks_on_disk(piece: Piece) -> Iterator[Block]:
             yield piece, number, block[len(BOM_UTF8):] if has_mark else block
 
 
-def read_blocks(lines: "RDD[str]") -> "RDD[Block]":
-    pieces, sc = pieces_of(lines), lines.context
-    if any(re.search(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$", file) for file, _, _ in pieces):
-        return map_pieces(lines, blocks_of_lines)
-    filled = [(file, start, length) for file, start, length in pieces if length]
-    return sc.parallelize(filled, min(len(pieces), sc.defaultParallelism)).flatMap(blocks_on_disk)
-
-
-def utf8_text(block: Block) -> bytes:
-    (file, _, _), _, text = block
-    try:
-        text.decode()
-    except UnicodeDecodeError as error:
-        near = text[max(error.start - 20, 0):error.end + 20].decode(errors="replace")
-        raise BadInput(f"{file}: {NOT_TEXT}: {near!r}") from error
-    return text
-
-
-# ---- Spark and files ----
-
-
-class BadInput(Exception):
-    """A user's mistake, reported in one line."""
-
-
-class Notes(AccumulatorParam):
-    """An accumulator of sets. Unlike a sum, it stays right if Spark runs a task twice."""
-
-    def zero(self, value: Set[Any]) -> Set[Any]:
-        return set()
-
-    def addInPlace(self, notes: Set[Any], more: Set[Any]) -> Set[Any]:
-        notes.update(more)
-        return notes
-
-
-def show(text: str, stream: int = 1) -> None:
-    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
-    with suppress(OSError):  # the terminal may be gone
-        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
-
-
-def say(message: str) -> None:
-    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
-    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
-    if conf.get("spark.master", "local").startswith("local"):
-        conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    return conf
-
-
-def spark_context(conf: SparkConf) -> SparkContext:
-    sc = SparkContext.getOrCreate(conf)
-    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
-    return sc
-
-
-def locate(sc: Any, path: str) -> Tuple[Any, Any, str]:
-    """A path's file system, its Hadoop path, and its real name: a URI, or local from the root."""
-    where = sc._jvm.org.apache.hadoop.fs.Path("./" + path if re.match("[^/]*:[^/]", path) else path)
-    fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
-    uri = fs.makeQualified(where).toString()
-    return fs, where, os.path.realpath(uri[len("file:"):]) if uri.startswith("file:") else uri
-
-
-def literal(name: str) -> str:
-    """To Hadoop, brackets in a name are a pattern, and a comma starts the next name."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name).replace(",", r"{\,}")
-
-
-def local_names(sc: Any, path: str) -> Iterator[str]:
-    """What a path holds on the local disk. Hadoop would pass over some of it without a word."""
-    path = re.sub("^file:/+", "/", path)
-    pattern = glob.escape(path) if os.path.exists(path) else path.replace("[^", "[!")
-    for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
-        if not (os.path.isfile(name) or os.path.isdir(name)):
-            raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
-        text = os.fsencode(name).decode(errors="replace")
-        if max(text) > "~" and not sc._jvm.java.io.File(text).exists():
-            raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
-        yield os.path.realpath(name)
-
-
 def pieces_of(lines: Any) -> List[Piece]:
     """The part of a file that each partition of a textFile holds."""
     pieces = []
@@ -351,152 +276,158 @@ def pieces_of(lines: Any) -> List[Piece]:
     return pieces
 
 
-def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or URI stands for. No output may touch any of it."""
-    fs, where, real = locate(sc, path)
-    if "**" in path and not fs.exists(where):
-        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
-    if real.startswith("/"):
-        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
-    pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
-    found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
-    names = [status.getPath().toString() for status in found]
-    names = [name for name in names if not os.path.basename(name).startswith((".", "_"))]
-    inputs = {real, *(re.sub("^file:", "", name) for name in names), *local_names(sc, path)}
-    for output in outputs:
-        if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
-            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
-    return names
+def blocks_of_file(named: Tuple[str, str]) -> Iterator[Block]:
+    file, text = named
+    return blocks_of_lines((file, 0, len(text)), [text.lstrip("\ufeff")])
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
-    settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
-    settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
-    lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    if not names or not lines.getNumPartitions():
-        raise BadInput(f"{path}: no such file to read (Hadoop skips names that start with . or _)")
-    for file, start, _ in pieces_of(lines):
-        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
-            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
-            with closing(fs.open(where)) as stream:
-                head = bytes(max(stream.read(), 0) for _ in range(10))
-            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
-                raise BadInput(f"{file}: not a whole bzip2 file")
-    return lines
-
-
-def map_pieces(lines: Any, read: Callable[[Piece, Iterator[str]], Iterable[Any]]) -> "RDD[Any]":
-    """mapPartitions over a textFile, for a function that must know which piece it reads."""
-    def read_whole(named: Tuple[str, str]) -> Iterable[Any]:
-        file, text = re.sub("^file:", "", named[0]), named[1].lstrip("\ufeff")
-        return read((file, 0, len(text)), iter(re.split("\r\n|\r|\n", text)))
-
+def read_blocks(lines: "RDD[str]") -> "RDD[Block]":
     pieces, sc = pieces_of(lines), lines.context
+    if not any(re.search(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$", file) for file, *_ in pieces):
+        filled = [(file, start, length) for file, start, length in pieces if length]
+        tasks = min(len(filled) or 1, sc.defaultParallelism)
+        return sc.parallelize(filled, tasks).flatMap(blocks_on_disk)
     if len(pieces) > 100 and all(length < 2**20 for _, _, length in pieces):
         # A task for each of many small files is slow, and wholeTextFiles packs them together.
-        return sc.wholeTextFiles(lines.name(), sc.defaultParallelism).flatMap(read_whole)
-    return lines.mapPartitionsWithIndex(lambda index, part: read(pieces[index], part))
+        return sc.wholeTextFiles(str(lines.name()), sc.defaultParallelism).flatMap(blocks_of_file)
+    return lines.mapPartitionsWithIndex(lambda index, part: blocks_of_lines(pieces[index], part))
 
 
-def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
-    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
-    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
-    if len(few) < share:
-        return sorted(few)
-    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
-    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
-    parts = range(ordered.getNumPartitions())
-    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
+def utf8_text(block: Block) -> bytes:
+    (file, _, _), _, text = block
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        clean(text[max(error.start - 20, 0):].decode(errors="replace"), file)
+    return text
 
 
-def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
-    """Find what cannot be written before the work is done, and make missing folders."""
+# ---- Spark and files: the same in each batch script, since each must run alone ----
+
+
+class BadInput(Exception):
+    """A user's mistake, reported in one line."""
+
+
+def clean(text: str, source: str) -> str:
+    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+    if "\ufffd" in text or "\0" in text:
+        cure = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+    return text
+
+
+def spark_context() -> SparkContext:
+    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    if conf.get("spark.master", "local").startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
+    return sc
+
+
+def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+    """A path's Hadoop file system, and its full name there."""
+    where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
+    fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
+    return fs, fs.makeQualified(where)
+
+
+def full_name(sc: SparkContext, path: str) -> str:
+    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    uri = locate(sc, path)[1].toString()
+    return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
+
+
+def is_data(path: str) -> bool:
+    """Not hidden, and no mark such as _SUCCESS."""
+    return not os.path.basename(path).startswith((".", "_"))
+
+
+def local_files(path: str) -> List[str]:
+    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        names = [os.path.join(path, name) for name in os.listdir(path)]
+    elif os.path.lexists(path):
+        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+    else:
+        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
+
+
+def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
+    for status in found:
+        name = re.sub("^file:", "", status.getPath().toString())
+        if is_data(name) and status.isDirectory():
+            yield from hadoop_files(fs, fs.listStatus(status.getPath()))
+        elif is_data(name):
+            yield name
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
+    source, (fs, where) = full_name(sc, path), locate(sc, path)
+    files = local_files(source) or sorted(
+        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
+    )
+    if not files:
+        raise BadInput(f"{path} holds no file")
+    inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
-        fs, where, real = locate(sc, output)
-        irregular = os.path.exists(real) and not (os.path.isfile(real) and os.access(real, os.W_OK))
-        if irregular or fs.isDirectory(where) or output.endswith("/") or "??" in output:
-            raise BadInput(f"{output}: not a regular file that can be written")
-        made = fs.mkdirs(fs.makeQualified(where).getParent())
-        if not made or (real.startswith("/") and not os.access(os.path.dirname(real), os.W_OK)):
-            raise BadInput(f"{output}: its folder cannot be written")
+        if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
+            raise BadInput(f"{output} would replace or lie inside the input {path}")
+    return files
 
 
-def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
-    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
-    if real.startswith("/"):
-        with suppress(FileNotFoundError):
-            shutil.copymode(real, draft)
-        return lambda: draft.replace(real)
-    fs, where, _ = locate(sc, real)
-    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-    fs.createNewFile(upload)
-    fs.deleteOnExit(upload)
-    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-
-    def rename() -> None:
-        fs.delete(where, False)  # HDFS does not rename over a file
-        if not fs.rename(upload, where):
-            raise BadInput(f"{real}: cannot be replaced")
-
-    return rename
+def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
+    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
+    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
+    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
+    return sc.textFile(uris, sc.defaultParallelism)
 
 
-def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any file, and show the head of the first."""
-    with ExitStack() as cleanup:
-        drafts = {}
-        for output, lines in files.items():
-            real = locate(sc, output)[2]
-            beside = os.path.dirname(real) if real.startswith("/") else None
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
-            drafts[real] = Path(folder, "draft")
-            with drafts[real].open("w", encoding="utf-8", newline="") as file:
-                file.writelines(lines)
-        with next(iter(drafts.values())).open(encoding="utf-8") as first:
-            head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
-        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
-            replace()
+def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
+    """Draft every file before replacing any, and show the head of the first."""
+    first = next(iter(files))
+    folder = os.path.dirname(full_name(sc, first))
+    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if beside:
+        os.makedirs(beside, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+        drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
+        for path, draft in drafts.items():
+            fs, target = locate(sc, path)
+            is_folder = path.endswith("/") or fs.isDirectory(target)
+            if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
+                raise BadInput(f"{path} is not a regular file")
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(files[path])
+        with drafts[first].open("rb") as result:
+            head = [line.rstrip()[:100] for line in islice(result, 10)]
+        for path, draft in drafts.items():
+            if beside:
+                draft.replace(os.path.realpath(full_name(sc, path)))
+            else:
+                fs, target = locate(sc, path)
+                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
-    show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
+    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def run(job: Callable[[], None]) -> int:
-    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
-    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+def run(job: Callable[[], None]) -> None:
+    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
     try:
         job()
-        return 0
-    except KeyboardInterrupt:
-        return 130
-    except (BadInput, OSError) as error:
-        cause = str(error)
     except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
+        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (known or isinstance(error, (BadInput, OSError))):
             raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
-        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    if any(word in cause for word in sys.argv if "??" in word):
-        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
-    say(f"error: {cause}")
-    return 1
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    """An argparse type: a number from low to high."""
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-
-    return convert
+        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
 
 
 # ---- The command ----
@@ -510,24 +441,27 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("job", metavar="JOB", choices=list(takes), help=", ".join(takes))
     parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
     parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
-    parser.add_argument("n", metavar="N", nargs="?", type=between(int, 1, MAX_N),
+    parser.add_argument("n", metavar="N", nargs="?", type=int,
                         help=f"for count and rf: words in a sequence, 1 to {MAX_N}")
-    parser.add_argument("theta", metavar="THETA", nargs="?", type=between(Decimal, 0, 1),
+    parser.add_argument("theta", metavar="THETA", nargs="?", type=Fraction,
                         help="for rf: the least frequency to keep, 0 to 1")
     args = parser.parse_args()
     if (args.n is not None) + (args.theta is not None) != len(takes[args.job]):
         parser.error(" ".join([args.job, "takes INPUT OUTPUT_DIR", *takes[args.job]]))
+    if args.n is not None and not 1 <= args.n <= MAX_N:
+        parser.error(f"N must be from 1 to {MAX_N}")
+    if args.theta is not None and not 0 <= args.theta <= 1:
+        parser.error("THETA must be from 0 to 1")
     return args
 
 
 def main() -> None:
     args = parse_args()
-    sc = spark_context(spark_conf())
+    sc = spark_context()
     part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
-    blocks = read_blocks(read_lines(sc, args.input, [part, success]))
-    check_outputs(sc, [part, success])
+    blocks = read_blocks(read_lines(sc, input_files(sc, args.input, [part, success])))
     write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta), success: []})
 
 
 if __name__ == "__main__":
-    sys.exit(run(main))
+    run(main)

@@ -12,29 +12,18 @@ import argparse
 import glob
 import hashlib
 import json
-import logging
 import math
 import os
 import re
-import shutil
-import signal
 import struct
 import sys
 import tempfile
-from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from operator import or_
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Set, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Tuple
 
-from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext
-
-DAMAGED = re.compile("[\0\ufffd]")  # what Spark makes of bytes that are not UTF-8 text
-NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
-            "iconv -f cp1252 (or utf-16) -t utf-8")
-
-Piece = Tuple[str, int, int]  # a file's name, and the start and length of a part of it, in bytes
-Rows = Tuple[Piece, List[Optional[str]]]  # a piece of a file, and the city of each row in it
+from pyspark import RDD, SparkConf, SparkContext
 
 
 def hashes(key: str, count: int) -> Tuple[int, ...]:
@@ -87,12 +76,7 @@ class BloomFilter:
         return (bin(int.from_bytes(self.bits, "little")).count("1") / self.size) ** self.k
 
 
-def distinct_cities(rows: "RDD[Rows]") -> "RDD[str]":
-    cities = rows.values().flatMap(lambda some: {city for city in some if city is not None})
-    return cities.distinct(rows.context.defaultParallelism)
-
-
-def filled_filter(keys: "RDD[str]", size: int, k: int) -> BloomFilter:
+def filled_filter(keys: "RDD[Any]", size: int, k: int) -> BloomFilter:
     """Each partition fills a filter of its own, and their bits are ORed."""
     def fill(part: Iterable[str]) -> Iterator[int]:
         bloom = BloomFilter(size, k)
@@ -104,277 +88,167 @@ def filled_filter(keys: "RDD[str]", size: int, k: int) -> BloomFilter:
     return BloomFilter(size, k, bits.to_bytes((size + 7) // 8, "little"))
 
 
-def predictions(rows: "RDD[Rows]", bloom: BloomFilter) -> str:
-    """A 0 or a 1 for each row, in the order of the files, with spaces between them."""
-    size, k, bits = bloom.size, bloom.k, rows.context.broadcast(bytes(bloom.bits))
+def predictions(cities: "RDD[Optional[str]]", bloom: BloomFilter) -> "RDD[str]":
+    """A 0 or a 1 for each row. Cities repeat, so each partition asks once about each."""
+    size, k, bits = bloom.size, bloom.k, cities.context.broadcast(bytes(bloom.bits))
 
-    def predict(cities: List[Optional[str]]) -> str:
-        seen = BloomFilter(size, k, bits.value)
-        verdict = {city: "1" if city is not None and city in seen else "0" for city in set(cities)}
-        return " ".join(verdict[city] for city in cities)
+    def predict(part: Iterable[Optional[str]]) -> Iterator[str]:
+        seen, rows = BloomFilter(size, k, bits.value), list(part)
+        verdict = {city: "1" if city is not None and city in seen else "0" for city in set(rows)}
+        return (verdict[city] for city in rows)
 
-    return " ".join(text for _, text in sorted(rows.mapValues(predict).collect()) if text)
-
-
-# ---- Reading businesses ----
+    return cities.mapPartitions(predict)
 
 
-def business_in(line: str) -> Dict[str, Any]:
-    """A line's business, if its city is a whole string or null. If not, a ValueError.
-
-    >>> business_in('{"name": "Ice & Co", "city": "Tempe"}')["city"]
+def city_in(line: str, source: str) -> Optional[str]:
+    """
+    >>> city_in('{"name": "Ice & Co", "city": "Tempe"}', "first.json")
     'Tempe'
     """
     try:
-        business = json.loads(line.lstrip("\ufeff"))
-    except RecursionError as error:
-        raise ValueError("nested too deeply") from error
-    if not isinstance(business, dict):
-        raise ValueError("not an object")
-    city = business.get("city")
-    if city is not None and not isinstance(city, str):
-        raise ValueError("its city is not a string")
-    if city and DAMAGED.search(city) and DAMAGED.search(line):  # so not written as a JSON escape
-        raise ValueError("its city is damaged")
-    return business
+        city = json.loads(line.lstrip("\ufeff")).get("city")
+        if city is None or isinstance(city, str):
+            return clean(city, source) if city and "\ufffd" in line else city
+    except (ValueError, AttributeError, RecursionError):
+        clean(line, source)
+    raise BadInput(f"{source} is not JSON Lines, one business a line: {line[:80]!a}")
 
 
-def read_rows(lines: "RDD[str]", has_city: "Accumulator[Any]") -> "RDD[Rows]":
-    """Also notes (file, True) for a row with a city field, and (file, False) for one without."""
-    def read(piece: Piece, part: Iterator[str]) -> Iterator[Rows]:
-        file, cities, notes = piece[0], [], set()
-        for line in filter(str.strip, part):
-            try:
-                business = business_in(line)
-            except ValueError as error:
-                cause = f"not a business in JSON Lines, one object a line ({error})"
-                cause = NOT_TEXT if DAMAGED.search(line) else cause
-                raise BadInput(f"{file}: {cause}: {line[:80]!r}") from error
-            cities.append(business.get("city"))
-            notes.add((file, "city" in business))
-        has_city.add(notes)
-        yield piece, cities
-
-    return map_pieces(lines, read)
+def is_named(city: Optional[str]) -> bool:
+    return city is not None
 
 
-# ---- Spark and files ----
+def read_cities(sc: SparkContext, path: str, output: str) -> "RDD[Optional[str]]":
+    lines = read_lines(sc, input_files(sc, path, [output]))
+    return lines.filter(lambda line: line.strip() != "").map(lambda line: city_in(line, path))
+
+
+# ---- Spark and files: the same in each batch script, since each must run alone ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-class Notes(AccumulatorParam):
-    """An accumulator of sets. Unlike a sum, it stays right if Spark runs a task twice."""
-
-    def zero(self, value: Set[Any]) -> Set[Any]:
-        return set()
-
-    def addInPlace(self, notes: Set[Any], more: Set[Any]) -> Set[Any]:
-        notes.update(more)
-        return notes
+def clean(text: str, source: str) -> str:
+    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+    if "\ufffd" in text or "\0" in text:
+        cure = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+    return text
 
 
-def show(text: str, stream: int = 1) -> None:
-    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
-    with suppress(OSError):  # the terminal may be gone
-        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
-
-
-def say(message: str) -> None:
-    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+def spark_context() -> SparkContext:
+    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    return conf
-
-
-def spark_context(conf: SparkConf) -> SparkContext:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     sc = SparkContext.getOrCreate(conf)
     sc.setLogLevel(conf.get("spark.log.level", "OFF"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any, str]:
-    """A path's file system, its Hadoop path, and its real name: a URI, or local from the root."""
-    where = sc._jvm.org.apache.hadoop.fs.Path("./" + path if re.match("[^/]*:[^/]", path) else path)
+def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+    """A path's Hadoop file system, and its full name there."""
+    where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
-    uri = fs.makeQualified(where).toString()
-    return fs, where, os.path.realpath(uri[len("file:"):]) if uri.startswith("file:") else uri
+    return fs, fs.makeQualified(where)
 
 
-def literal(name: str) -> str:
-    """To Hadoop, brackets in a name are a pattern, and a comma starts the next name."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name).replace(",", r"{\,}")
+def full_name(sc: SparkContext, path: str) -> str:
+    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    uri = locate(sc, path)[1].toString()
+    return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
-def local_names(sc: Any, path: str) -> Iterator[str]:
-    """What a path holds on the local disk. Hadoop would pass over some of it without a word."""
-    path = re.sub("^file:/+", "/", path)
-    pattern = glob.escape(path) if os.path.exists(path) else path.replace("[^", "[!")
-    for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
-        if not (os.path.isfile(name) or os.path.isdir(name)):
-            raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
-        text = os.fsencode(name).decode(errors="replace")
-        if max(text) > "~" and not sc._jvm.java.io.File(text).exists():
-            raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
-        yield os.path.realpath(name)
+def is_data(path: str) -> bool:
+    """Not hidden, and no mark such as _SUCCESS."""
+    return not os.path.basename(path).startswith((".", "_"))
 
 
-def pieces_of(lines: Any) -> List[Piece]:
-    """The part of a file that each partition of a textFile holds."""
-    pieces = []
-    for partition in lines._jrdd.partitions():
-        file, _, span = partition.inputSplit().toString().rpartition(":")  # NAME:START+LENGTH
-        start, length = map(int, span.split("+"))
-        pieces.append((re.sub("^file:", "", file), start, length))
-    return pieces
+def local_files(path: str) -> List[str]:
+    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        names = [os.path.join(path, name) for name in os.listdir(path)]
+    elif os.path.lexists(path):
+        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+    else:
+        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 
-def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or URI stands for. No output may touch any of it."""
-    fs, where, real = locate(sc, path)
-    if "**" in path and not fs.exists(where):
-        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
-    if real.startswith("/"):
-        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
-    pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
-    found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
-    names = [status.getPath().toString() for status in found]
-    names = [name for name in names if not os.path.basename(name).startswith((".", "_"))]
-    inputs = {real, *(re.sub("^file:", "", name) for name in names), *local_names(sc, path)}
+def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
+    for status in found:
+        name = re.sub("^file:", "", status.getPath().toString())
+        if is_data(name) and status.isDirectory():
+            yield from hadoop_files(fs, fs.listStatus(status.getPath()))
+        elif is_data(name):
+            yield name
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
+    source, (fs, where) = full_name(sc, path), locate(sc, path)
+    files = local_files(source) or sorted(
+        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
+    )
+    if not files:
+        raise BadInput(f"{path} holds no file")
+    inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
-        if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
-            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
-    return names
+        if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
+            raise BadInput(f"{output} would replace or lie inside the input {path}")
+    return files
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
-    settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
-    settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
-    lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    if not names or not lines.getNumPartitions():
-        raise BadInput(f"{path}: no such file to read (Hadoop skips names that start with . or _)")
-    for file, start, _ in pieces_of(lines):
-        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
-            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
-            with closing(fs.open(where)) as stream:
-                head = bytes(max(stream.read(), 0) for _ in range(10))
-            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
-                raise BadInput(f"{file}: not a whole bzip2 file")
-    return lines
+def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
+    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
+    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
+    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
+    return sc.textFile(uris, sc.defaultParallelism)
 
 
-def map_pieces(lines: Any, read: Callable[[Piece, Iterator[str]], Iterable[Any]]) -> "RDD[Any]":
-    """mapPartitions over a textFile, for a function that must know which piece it reads."""
-    def read_whole(named: Tuple[str, str]) -> Iterable[Any]:
-        file, text = re.sub("^file:", "", named[0]), named[1].lstrip("\ufeff")
-        return read((file, 0, len(text)), iter(re.split("\r\n|\r|\n", text)))
-
-    pieces, sc = pieces_of(lines), lines.context
-    if len(pieces) > 100 and all(length < 2**20 for _, _, length in pieces):
-        # A task for each of many small files is slow, and wholeTextFiles packs them together.
-        return sc.wholeTextFiles(lines.name(), sc.defaultParallelism).flatMap(read_whole)
-    return lines.mapPartitionsWithIndex(lambda index, part: read(pieces[index], part))
-
-
-def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
-    """Find what cannot be written before the work is done, and make missing folders."""
-    for output in outputs:
-        fs, where, real = locate(sc, output)
-        irregular = os.path.exists(real) and not (os.path.isfile(real) and os.access(real, os.W_OK))
-        if irregular or fs.isDirectory(where) or output.endswith("/") or "??" in output:
-            raise BadInput(f"{output}: not a regular file that can be written")
-        made = fs.mkdirs(fs.makeQualified(where).getParent())
-        if not made or (real.startswith("/") and not os.access(os.path.dirname(real), os.W_OK)):
-            raise BadInput(f"{output}: its folder cannot be written")
-
-
-def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
-    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
-    if real.startswith("/"):
-        with suppress(FileNotFoundError):
-            shutil.copymode(real, draft)
-        return lambda: draft.replace(real)
-    fs, where, _ = locate(sc, real)
-    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-    fs.createNewFile(upload)
-    fs.deleteOnExit(upload)
-    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-
-    def rename() -> None:
-        fs.delete(where, False)  # HDFS does not rename over a file
-        if not fs.rename(upload, where):
-            raise BadInput(f"{real}: cannot be replaced")
-
-    return rename
-
-
-def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any file, and show the head of the first."""
-    with ExitStack() as cleanup:
-        drafts = {}
-        for output, lines in files.items():
-            real = locate(sc, output)[2]
-            beside = os.path.dirname(real) if real.startswith("/") else None
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
-            drafts[real] = Path(folder, "draft")
-            with drafts[real].open("w", encoding="utf-8", newline="") as file:
-                file.writelines(lines)
-        with next(iter(drafts.values())).open(encoding="utf-8") as first:
-            head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
-        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
-            replace()
+def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
+    """Draft every file before replacing any, and show the head of the first."""
+    first = next(iter(files))
+    folder = os.path.dirname(full_name(sc, first))
+    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if beside:
+        os.makedirs(beside, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+        drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
+        for path, draft in drafts.items():
+            fs, target = locate(sc, path)
+            is_folder = path.endswith("/") or fs.isDirectory(target)
+            if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
+                raise BadInput(f"{path} is not a regular file")
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(files[path])
+        with drafts[first].open("rb") as result:
+            head = [line.rstrip()[:100] for line in islice(result, 10)]
+        for path, draft in drafts.items():
+            if beside:
+                draft.replace(os.path.realpath(full_name(sc, path)))
+            else:
+                fs, target = locate(sc, path)
+                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
-    show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
+    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def run(job: Callable[[], None]) -> int:
-    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
-    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+def run(job: Callable[[], None]) -> None:
+    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
     try:
         job()
-        return 0
-    except KeyboardInterrupt:
-        return 130
-    except (BadInput, OSError) as error:
-        cause = str(error)
     except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
+        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (known or isinstance(error, (BadInput, OSError))):
             raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
-        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    if any(word in cause for word in sys.argv if "??" in word):
-        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
-    say(f"error: {cause}")
-    return 1
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    """An argparse type: a number from low to high."""
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-
-    return convert
+        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
 
 
 # ---- The command ----
@@ -387,30 +261,31 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("first", metavar="FIRST_JSON", help="businesses that fill the filter")
     parser.add_argument("second", metavar="SECOND_JSON", help="businesses to predict for")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a 0 or 1 for each of those")
-    parser.add_argument("--fpr", type=between(float, 1e-30, 0.99), default=1e-6,
+    parser.add_argument("--fpr", type=float, default=1e-6,
                         help="the false positive rate to size the filter for (default: 1e-6)")
-    return parser.parse_args()
+    args = parser.parse_args()
+    if not 1e-30 <= args.fpr <= 0.99:
+        parser.error("--fpr must be from 1e-30 to 0.99")
+    return args
 
 
 def main() -> None:
     args = parse_args()
-    sc = spark_context(spark_conf())
-    has_city: "Accumulator[Any]" = sc.accumulator(set(), Notes())
-    first, second = (read_rows(read_lines(sc, path, [args.output]), has_city)
-                     for path in (args.first, args.second))
-    check_outputs(sc, [args.output])
+    sc = spark_context()
+    first, second = (read_cities(sc, path, args.output) for path in (args.first, args.second))
 
-    cities = distinct_cities(first).cache()
-    keys = cities.count()
-    bloom = filled_filter(cities, *filter_shape(keys, args.fpr))
-    answer = predictions(second, bloom)
-    for file, _ in sorted(has_city.value):
-        if (file, True) not in has_city.value:
-            raise BadInput(f'{file}: no row has a "city"; is this a file of businesses?')
-    say(f"{keys} keys, {bloom.size} bits, {bloom.k} hash functions, "
-        f"expected false positive rate {bloom.expected_rate():.2g}")
-    write_files(sc, {args.output: [answer]})
+    keys = first.filter(is_named).distinct(sc.defaultParallelism).cache()
+    key_count = keys.count()
+    bloom = filled_filter(keys, *filter_shape(key_count, args.fpr))
+    answer = predictions(second, bloom).collect()
+
+    for path, cities in (args.first, first), (args.second, second):
+        if "1" not in answer and cities.filter(is_named).isEmpty() and not cities.isEmpty():
+            raise BadInput(f'no row of {path} has a "city"; is it a file of businesses?')
+    print(f"{key_count} keys, {bloom.size} bits, {bloom.k} hash functions, "
+          f"expected false positive rate {bloom.expected_rate():.2g}", file=sys.stderr)
+    write_files(sc, {args.output: [" ".join(answer)]})
 
 
 if __name__ == "__main__":
-    sys.exit(run(main))
+    run(main)

@@ -14,34 +14,21 @@ import argparse
 import hashlib
 import json
 import logging
+import math
 import os
 import re
 import signal
-import socket
 import statistics
 import struct
 import sys
 import time
 import warnings
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import datetime
 from functools import reduce
 from operator import or_
 from pathlib import Path
-from typing import (
-    IO,
-    Any,
-    Callable,
-    Dict,
-    Iterable,
-    Iterator,
-    List,
-    NamedTuple,
-    Optional,
-    Set,
-    Tuple,
-)
+from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.streaming import DStream, StreamingContext, StreamingListener
@@ -49,10 +36,7 @@ from pyspark.streaming import DStream, StreamingContext, StreamingListener
 GROUPS, GROUP_SIZE = 4, 4
 HASHES = GROUPS * GROUP_SIZE
 BITMAPS, BITS = 128, 32  # for each hash function: 8 KiB in all
-BLOCK_INTERVAL = "200ms"  # how long the receiver may hold a line
 HEADER = "Time,Ground Truth,Estimation\n"
-WANTED = "a business with a city, as one JSON object in UTF-8"
-DAMAGED = re.compile("[\0\ufffd]")  # what Spark makes of bytes that are not UTF-8 text
 
 Sketch = List[int]  # for each hash function, its bitmaps side by side in one integer
 
@@ -62,8 +46,7 @@ class Summary(NamedTuple):
 
     sketch: Sketch
     cities: Set[str]  # for the ground truth only
-    skipped: int
-    first_skipped: str
+    skipped: List[str]
 
 
 def hashes(key: str, count: int) -> Tuple[int, ...]:
@@ -132,15 +115,27 @@ def estimate(sketch: Sketch) -> int:
     return round(statistics.median(means))
 
 
+def city_in(line: str) -> Optional[str]:
+    """Spark reads bytes that are not UTF-8 as U+FFFD, so such a city cannot be told from others.
+
+    >>> city_in('{"name": "Ice & Co", "city": "Tempe"}')
+    'Tempe'
+    """
+    city = json.loads(line.lstrip("\ufeff"))["city"]
+    if city is None or (isinstance(city, str) and not ("\ufffd" in city and "\ufffd" in line)):
+        return city
+    raise ValueError("not a city")
+
+
 def summarise(lines: Iterable[str]) -> Iterator[Summary]:
-    cities, skipped = [], []
+    cities, skipped = set(), []
     for line in filter(str.strip, lines):
         try:
-            cities.append(business_in(line)["city"])
-        except (ValueError, KeyError):
+            cities.add(city_in(line))
+        except (ValueError, KeyError, TypeError, RecursionError):
             skipped.append(line[:80])
-    named = [city for city in cities if city is not None]
-    yield Summary(sketch_of(named), set(named), len(skipped), "".join(skipped[:1]))
+    named = {city for city in cities if city is not None}
+    yield Summary(sketch_of(named), named, skipped)
 
 
 def summaries_of(batch: "RDD[str]") -> "RDD[Summary]":
@@ -148,250 +143,136 @@ def summaries_of(batch: "RDD[str]") -> "RDD[Summary]":
     return batch.coalesce(free_cores).mapPartitions(summarise)
 
 
-def window_row(end: datetime, window: "RDD[Summary]") -> str:
-    parts = window.collect()
+def window_row(end: datetime, parts: List[Summary]) -> str:
     truth = len({city for part in parts for city in part.cities})
     return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(merged(part.sketch for part in parts))}\n"
 
 
-# ---- Reading businesses ----
-
-
-def business_in(line: str) -> Dict[str, Any]:
-    """A line's business, if its city is a whole string or null. If not, a ValueError.
-
-    >>> business_in('{"name": "Ice & Co", "city": "Tempe"}')["city"]
-    'Tempe'
-    """
-    try:
-        business = json.loads(line.lstrip("\ufeff"))
-    except RecursionError as error:
-        raise ValueError("nested too deeply") from error
-    if not isinstance(business, dict):
-        raise ValueError("not an object")
-    city = business.get("city")
-    if city is not None and not isinstance(city, str):
-        raise ValueError("its city is not a string")
-    if city and DAMAGED.search(city) and DAMAGED.search(line):  # so not written as a JSON escape
-        raise ValueError("its city is damaged")
-    return business
-
-
-# ---- Spark and files ----
+# ---- Spark and files: the same in both streaming scripts, since each must run alone ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def show(text: str, stream: int = 1) -> None:
-    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
-    with suppress(OSError):  # the terminal may be gone
-        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
-
-
 def say(message: str) -> None:
-    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
-    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
-    if conf.get("spark.master", "local").startswith("local"):
-        conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    return conf
-
-
-def spark_context(conf: SparkConf) -> SparkContext:
-    sc = SparkContext.getOrCreate(conf)
-    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
-    return sc
+    print(f"{os.path.basename(__file__)}: {message}", file=sys.stderr, flush=True)
 
 
 class Output:
-    """A stream's file. An earlier result stays in it until the first usable record arrives."""
+    """A stream's file. An earlier result stays in it until there is something new to write."""
 
     def __init__(self, path: str, header: str = "") -> None:
         self.path, self.header = Path(re.sub("^file:/+", "/", path)), header
-        self.file: Optional[IO[str]] = None
-        self.skipped = 0
-        if re.search(r"^(?!file:)\w+:/|/$|\?\?", path) or self.path.is_dir():
+        self.started, self.skipped = False, 0
+        if re.search(r"^(?!file:)\w+:/|/$", path) or self.path.is_dir():
             raise BadInput(f"{path}: a stream's output must be a local file")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
-            raise BadInput(f"{path}: cannot be written")
-
-    def note(self, usable: int, skipped: int, example: str) -> None:
-        if skipped and not self.skipped:
-            say(f"skipping lines such as {example[:80]!r}: each should be {WANTED}")
-        self.skipped += skipped
-        if usable and not self.file:
-            self.file = self.path.open("w", encoding="utf-8", newline="")
-            self.write(self.header)
+            raise BadInput(f"{path} cannot be written")
 
     def write(self, text: str) -> None:
-        if self.file:
-            self.file.write(text)
-            self.file.flush()  # in one piece, so that a kill never splits it
-            show(text)
+        data = (text if self.started else self.header + text).encode()
+        with self.path.open("ab" if self.started else "wb") as file:
+            file.write(data)  # in one piece, so that a kill never splits it
+        self.started = True
+        os.write(1, data)
+
+    def skip(self, lines: List[str]) -> None:
+        if lines and not self.skipped:
+            say(f"skipping lines that cannot be read, such as {lines[0]!a}")
+        self.skipped += len(lines)
 
     def close(self) -> None:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
-        if not self.file:
+        if not self.started:
             raise BadInput("the stream ended without one usable record")
 
 
-class Progress(StreamingListener):
-    """Says when a connection starts and ends, and when lines come too fast."""
+class Connection(StreamingListener):
+    """Spark reconnects without a word. This tells the user, once for each change."""
 
-    def __init__(self, address: str, batch: int) -> None:
-        self.address, self.batch = address, batch
-        self.last_news, self.receiving, self.warned = "", False, False
-
-    def tell(self, news: str) -> None:
-        if news != self.last_news:
-            say(news.format(self.address))
-        self.last_news = news
-
-    def onReceiverStarted(self, receiverStarted: Any) -> None:
-        self.receiving = True
-
-    def onBatchSubmitted(self, batchSubmitted: Any) -> None:
-        if self.receiving and batchSubmitted.batchInfo().numRecords():
-            self.tell("connected to {}")
+    last_news = ""
 
     def onReceiverStopped(self, receiverStopped: Any) -> None:
-        self.receiving, cause = False, receiverStopped.receiverInfo().lastErrorMessage()
+        cause = receiverStopped.receiverInfo().lastErrorMessage()
+        news = "the connection ended; lines that are sent again will count again"
         if "Error connecting" in cause:
-            self.tell("nothing is listening on {}; still trying")
-        elif "Restarting" in cause:
-            self.tell("connected to {}")
-            self.tell("the connection to {} ended; lines that are sent again will count again")
-
-    def onBatchCompleted(self, batchCompleted: Any) -> None:
-        batch = batchCompleted.batchInfo()
-        busy = batch.totalDelay() > 800 * self.batch and batch.numRecords() > 1000 * self.batch
-        if busy and not self.warned:
-            self.warned = True
-            say("lines come too fast, so Spark slows the server: they will be counted late")
+            news = "nothing is listening at that host and port; still trying"
+        if "Restarting" in cause and news != self.last_news:
+            say(news)
+        self.last_news = news
 
 
-def streaming_context(batch: int) -> StreamingContext:
-    conf = spark_conf()
-    jvm: Any = SparkContext._jvm
-    cores = jvm.Runtime.getRuntime().availableProcessors()
-    master = conf.get("spark.master", "local[*]").replace("*", str(cores))
-    if re.match(r"local$|local\[1\b", master):
-        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
-    conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
+def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
+    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     conf.setIfMissing("spark.streaming.backpressure.enabled", "true")
     conf.setIfMissing("spark.streaming.backpressure.initialRate", "20000")
+    master = conf.get("spark.master", "local[*]")
+    if master.startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if master in ("local", "local[1]", "local[*]"):  # the receiver keeps one thread to itself
+        conf.setMaster(f"local[{max(os.cpu_count() or 1, 2) if '*' in master else 2}]")
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
     warnings.filterwarnings("ignore", "DStream is deprecated")
-    return StreamingContext(spark_context(conf), batch)
-
-
-def socket_lines(ssc: StreamingContext, host: str, port: int, batch: int) -> "DStream[str]":
-    ssc.addStreamingListener(Progress(f"{host}:{port}", batch))
+    ssc = StreamingContext(sc, batch)
+    ssc.addStreamingListener(Connection())
     return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
 
 
-def run_stream(ssc: StreamingContext, seconds: Optional[float], *ends: Callable[[], Any]) -> None:
+def run_stream(ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = bool) -> None:
+    """Until the time is up, the job is done, or Ctrl-C."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.default_int_handler)
     ssc.start()
-    wait_for_first([ssc.awaitTermination, *ends], seconds)
-    with suppress(Exception):  # Java may be gone
+    deadline = time.monotonic() + seconds
+    with suppress(KeyboardInterrupt):
+        while time.monotonic() < deadline and not is_done():
+            ssc.awaitTerminationOrTimeout(0)  # raises if a batch has failed, or Java is gone
+            time.sleep(0.2)
         ssc.stop()  # a batch that has begun may finish
 
 
-def wait_for_first(jobs: List[Callable[[], Any]], seconds: Optional[float]) -> None:
-    """Run jobs side by side until one ends, the time is up, or the user stops the script."""
-    threads = ThreadPoolExecutor(len(jobs))
-    with suppress(KeyboardInterrupt):
-        done, _ = wait([threads.submit(job) for job in jobs], seconds, FIRST_COMPLETED)
-        for job in done:
-            if job.exception() and spark_is_up():
-                job.result()
-
-
-def spark_is_up() -> bool:
-    """A kill of spark-submit ends only Java. The errors that follow here are no news."""
-    jvm: Any = SparkContext._jvm
-    with suppress(Exception):
-        return not jvm.org.apache.spark.util.ShutdownHookManager.inShutdown()
-    return False
-
-
-def run(job: Callable[[], None]) -> int:
-    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
-    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+def run(job: Callable[[], None]) -> None:
+    """Bad input takes one line, and a bug keeps its traceback."""
+    status = 1
     try:
         job()
-        return 0
-    except KeyboardInterrupt:
-        return 130
+        status = 0
     except (BadInput, OSError) as error:
-        cause = str(error)
-    except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
-            raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
-        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    if any(word in cause for word in sys.argv if "??" in word):
-        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
-    say(f"error: {cause}")
-    return 1
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    """An argparse type: a number from low to high."""
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-
-    return convert
-
-
-def known_host(name: str) -> str:
-    try:
-        socket.getaddrinfo(name, None)
-    except (OSError, UnicodeError) as error:
-        raise argparse.ArgumentTypeError(f"{name!r} is not a known host") from error
-    return name
+        say(f"error: {error}")
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    os._exit(status)  # sys.exit would wait for py4j's threads
 
 
 # ---- The command ----
 
 
 def parse_args() -> argparse.Namespace:
-    seconds = between(int, 1, 86400)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("port", metavar="PORT", type=between(int, 1, 65535),
+    parser.add_argument("port", metavar="PORT", type=int,
                         help="where a server sends businesses as JSON Lines")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets one CSV row a slide")
-    parser.add_argument("--host", type=known_host, default="localhost",
-                        help="the server (default: localhost)")
-    parser.add_argument("--duration", metavar="SECONDS", type=between(float, 1, 10**9),
+    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
+    parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
                         help="stop after this long (default: when stopped)")
-    parser.add_argument("--batch", type=seconds, default=5, help="seconds (default: 5)")
-    parser.add_argument("--window", type=seconds, default=30, help="seconds (default: 30)")
-    parser.add_argument("--slide", type=seconds, default=10, help="seconds (default: 10)")
+    parser.add_argument("--batch", type=int, default=5, help="seconds (default: 5)")
+    parser.add_argument("--window", type=int, default=30, help="seconds (default: 30)")
+    parser.add_argument("--slide", type=int, default=10, help="seconds (default: 10)")
     args = parser.parse_args()
-    if args.window % args.batch or args.slide % args.batch:
-        parser.error("--window and --slide must be multiples of --batch")
+    if not 0 < args.port < 2**16:
+        parser.error("PORT must be from 1 to 65535")
+    if args.batch < 1 or any(span < 1 or span % args.batch for span in (args.window, args.slide)):
+        parser.error("--window and --slide must be multiples of a positive --batch")
     return args
 
 
@@ -399,24 +280,22 @@ def main() -> None:
     args = parse_args()
     output = Output(args.output, HEADER)
 
-    def take_note(batch: "RDD[Summary]") -> None:
-        for part in batch.collect():
-            output.note(len(part.cities), part.skipped, part.first_skipped)
+    def note_skipped(batch: "RDD[Summary]") -> None:
+        output.skip([line for part in batch.collect() for line in part.skipped])
 
     def write_row(end: datetime, window: "RDD[Summary]") -> None:
-        output.write(window_row(end, window))
-        late = time.time() - end.timestamp()
-        if late > args.slide:
-            say(f"the row for {end:%H:%M:%S} is {late:.0f} s late")
+        parts = window.collect()
+        if output.started or any(part.cities for part in parts):
+            output.write(window_row(end, parts))
 
     # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
-    ssc = streaming_context(args.batch)
-    summaries = socket_lines(ssc, args.host, args.port, args.batch).transform(summaries_of).cache()
-    summaries.foreachRDD(take_note)
+    lines = socket_lines(args.host, args.port, args.batch)
+    summaries = lines.transform(summaries_of).cache()
+    summaries.foreachRDD(note_skipped)
     summaries.window(args.window, args.slide).foreachRDD(write_row)
-    run_stream(ssc, args.duration)
+    run_stream(lines.context(), args.duration)
     output.close()
 
 
 if __name__ == "__main__":
-    os._exit(run(main))  # sys.exit would wait for the threads that are still reading
+    run(main)

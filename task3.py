@@ -13,33 +13,32 @@ the output: the tags with the three highest frequencies. For live posts, set X_B
 import argparse
 import json
 import logging
+import math
 import os
 import random
 import re
 import signal
-import socket
 import sys
+import time
 import unicodedata
 import warnings
 from collections import Counter
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event, Lock
-from typing import IO, Any, Callable, Dict, Iterable, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Tuple
 
-from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+from pyspark import SparkConf, SparkContext, StorageLevel
 from pyspark.streaming import DStream, StreamingContext, StreamingListener
 
 RESERVOIR_SIZE = 100
 TOP_FREQUENCIES = 3
 BATCH_SECONDS = 1
-BLOCK_INTERVAL = "1s"  # one partition a batch
-WANTED = "a tweet as one JSON object, in UTF-8; for live posts use --source x"
 
 Json = Dict[str, Any]
-Batch = Tuple[List[List[str]], int, str]  # each tweet's tags, how many were skipped, one of those
+Parsed = Tuple[List[List[str]], List[str]]  # each tweet's tags, and the lines that were skipped
 
 
 class Reservoir:
@@ -92,56 +91,38 @@ class TagSample:
         return f"The number of tweets with tags from the beginning: {self.tweets}\n{lines}\n"
 
 
-def parse_lines(lines: Iterable[str]) -> Batch:
-    """
+def parse_lines(lines: Iterable[str]) -> Parsed:
+    """A retweet's own text is cut short, so its tags are its original's.
+
     >>> parse_lines(['{"text": "#tea #rain"}', '{"text": "cut', '{"text": "no tags"}'])
-    ([['tea', 'rain'], []], 1, '{"text": "cut')
+    ([['tea', 'rain'], []], ['{"text": "cut'])
     """
     tweets, skipped = [], []
     for line in filter(str.strip, lines):
-        found, faults = ([], ["damaged"]) if is_damaged(line, tags_of) else read_json(line, tags_of)
-        tweets += found
-        skipped += [line[:80]] * len(faults)
-    return tweets, len(skipped), "".join(skipped[:1])
+        for found in read_json(line, lambda one, page: tags_of(original_of(one, page) or one)):
+            if isinstance(found, Exception):
+                skipped.append(line[:80])
+            else:
+                tweets.append(found)
+    return tweets, skipped
 
 
-def sample_socket(args: argparse.Namespace, take: Callable[[Batch], None], enough: Event) -> None:
+def sample_socket(args: argparse.Namespace, take: Callable[[Parsed], None], enough: Event) -> None:
     """Executors parse the lines, and the driver takes their tags in order of arrival."""
-    def take_all(batch: "RDD[str]") -> None:
-        for parsed in batch.mapPartitions(lambda part: [parse_lines(part)]).collect():
+    def take_all(batch: Any) -> None:
+        for parsed in batch.collect():
             take(parsed)
 
-    ssc = streaming_context(BATCH_SECONDS)
-    socket_lines(ssc, args.host, args.port, BATCH_SECONDS).foreachRDD(take_all)
-    run_stream(ssc, args.duration, enough.wait)
-
-
-def sample_x(args: argparse.Namespace, take: Callable[[Batch], None], enough: Event) -> None:
-    """Spark has no part in this, but the end of its Java is how a kill of spark-submit shows."""
-    def until_java_ends() -> None:
-        jvm: Any = SparkContext._jvm
-        jvm.Thread.sleep(2**62)
-
-    with closing(XStream(args.source, args.rule, take)) as stream:
-        spark_conf()  # connects to Java
-        wait_for_first([stream.follow, enough.wait, until_java_ends], args.duration)
+    lines = socket_lines(args.host, args.port, BATCH_SECONDS)
+    lines.mapPartitions(lambda part: [parse_lines(part)]).foreachRDD(take_all)
+    run_stream(lines.context(), args.duration, enough.is_set)
 
 
 # ---- Tweets and their tags ----
 
-# Where the Twitter API v1.1, the X API v2, X's archive and snscrape keep each thing.
-FIELDS = {
-    "tweets": ["data", "statuses", "results", "tweet"],
-    "notice": ["delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
-               "warning", "errors", "meta"],
-    "text": ["full_text", "text", "rawContent", "content"],
-    "long form": ["extended_tweet", "note_tweet", "note_post"],
-    "tags": ["entities.hashtags", "hashtags"],
-    "tag": ["text", "tag"],
-    "original": ["retweeted_status", "retweetedTweet"],
-    "links": ["referenced_tweets", "referenced_posts"],
-    "linked tweets": ["includes.tweets", "includes.posts"],
-}
+NOTICES = ("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
+           "warning", "errors", "meta")
+BAD_BYTE = "\uffff"  # stands for a byte that is not UTF-8; no text has this character
 URL = re.compile(r"(?:https?://|(?<![#\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}/)[!-~\xc0-\u052f]*",
                  re.ASCII | re.IGNORECASE)
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
@@ -151,19 +132,16 @@ NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)  # from JSON of the wrong shape
 
 
-def field(record: Any, paths: List[str]) -> Any:
-    """The first of these that a record has, or None.
+def field(record: Any, *names: str) -> Any:
+    """The first that a record has of the names that X's APIs, its archive and others give a thing.
 
-    >>> field({"user": {"id": 7}}, ["author_id", "user.id"])
-    7
+    >>> field({"id": 7}, "id_str", "id"), field({"id": 7}, "text"), field(None, "id")
+    (7, None, None)
     """
-    for path in paths if isinstance(record, dict) else []:
-        value = record.get(path)
-        if "." in path:
-            key, _, rest = path.partition(".")
-            value = field(record[key], [rest]) if key in record else None
-        if value is not None:
-            return value
+    if isinstance(record, dict):
+        for name in names:
+            if name in record and record[name] is not None:
+                return record[name]
     return None
 
 
@@ -174,7 +152,7 @@ def kind_of(char: str) -> str:
         return "a"
     if category == "Nd" or char in IN_WORDS:
         return "0"
-    return {"#": "#", "＃": "#", "&": "&"}.get(char, " ")
+    return {"#": "#", "＃": "#", "&": "&", BAD_BYTE: "?"}.get(char, " ")
 
 
 def tags_in_text(text: str) -> List[str]:
@@ -185,75 +163,87 @@ def tags_in_text(text: str) -> List[str]:
     """
     text = URL.sub(" ", text)
     kinds = "".join(map(kind_of, text))
+    if re.search("[?]#|#[a0]*[?]", kinds):  # that byte may or may not have been a letter
+        raise UnicodeError(text)
     found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
     return [text[match.start(1):match.end(1)] for match in found]
 
 
 def is_name(text: str) -> bool:
     """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    if text and BAD_BYTE in text:
+        raise UnicodeError(text)
     return bool(text) and not NOT_A_NAME.search(text)
+
+
+def text_of(tweet: Any) -> Optional[str]:
+    return field(tweet, "full_text", "text", "rawContent", "content")
+
+
+def long_form(tweet: Any) -> Optional[Json]:
+    return field(tweet, "extended_tweet", "note_tweet", "note_post")
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
     """For a retweet: its original, or itself if the message lacks that. For any other: None."""
-    for link in field(tweet, FIELDS["links"]) or []:
+    for link in field(tweet, "referenced_tweets", "referenced_posts") or []:
         if link.get("type") == "retweeted":
             if "text" in link or "entities" in link:
                 return link
-            linked = field(message, FIELDS["linked tweets"]) or []
+            linked = field(message.get("includes"), "tweets", "posts") or []
             return next((other for other in linked if other.get("id") == link.get("id")), tweet)
-    return field(tweet, FIELDS["original"])
+    return field(tweet, "retweeted_status", "retweetedTweet", "reblog")
 
 
-def tags_of(tweet: Json, message: Json) -> List[str]:
-    """A tweet's tags, from where they are whole: in a retweet's original, in its long form."""
-    source = original_of(tweet, message) or tweet
-    source = field(source, FIELDS["long form"]) or source
-    listed = field(source, FIELDS["tags"])
+def tags_of(tweet: Json) -> List[str]:
+    """A tweet's own tags. A long post has them all only in its long form."""
+    source = long_form(tweet) or tweet
+    listed = field(source.get("entities"), "hashtags")
+    if listed is None:
+        listed = field(source, "tags" if "account" in source else "hashtags")
     if listed is None and source.get("entities") is None:
-        listed = tags_in_text(field(source, FIELDS["text"]) or "")
-    if not isinstance(listed or [], list):
+        listed = tags_in_text(text_of(source) or "")
+    if not listed:
+        return []
+    if not isinstance(listed, list):
         raise ValueError("its tags are not a list")
-    tags = [field(tag, FIELDS["tag"]) if isinstance(tag, dict) else tag for tag in listed or []]
+    tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
     return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
 
 
-def is_tweet(record: Any) -> bool:
+def is_tweet(record: Json, message: Json) -> bool:
     """Users and lists have an id and entities too, but a name in place of a text."""
-    if field(record, FIELDS["text"]) is not None:
-        return True
-    parts = ["id_str", "entities", "author_id", *FIELDS["long form"], *FIELDS["original"]]
-    return field(record, parts) is not None and "name" not in record
+    if text_of(record) is not None:
+        return not str(record.get("_type")).endswith("Tombstone")  # snscrape's deleted tweet
+    parts = field(record, "id_str", "entities", "author_id"), long_form(record)
+    return "name" not in record and (parts != (None, None) or bool(original_of(record, message)))
 
 
-def read_json(text: str, read: Callable[[Json, Json], Any]) -> Tuple[List[Any], List[str]]:
-    """What `read` makes of each tweet in a JSON text, and the fault of each that it cannot read."""
-    def as_list(value: Any) -> List[Any]:
-        return value if isinstance(value, list) else [value]
+def as_list(value: Any) -> List[Any]:
+    return value if isinstance(value, list) else [value]
 
-    try:
-        messages = as_list(json.loads(text.lstrip("\ufeff")))
+
+def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
+    """For each record of a JSON text, what `read` makes of it, or else the error that it has.
+
+    >>> list(read_json('{"data": [{"text": "#tea"}, {"name": "Ann"}]}', lambda t, _: tags_of(t)))
+    [['tea'], ValueError('it is not a tweet')]
+    """
+    try:  # Spark reads a bad byte as U+FFFD, which a JSON escape may stand for too
+        messages = as_list(json.loads(text.lstrip("\ufeff").replace("\ufffd", BAD_BYTE)))
     except MALFORMED as error:
-        return [], [f"not whole JSON ({error})"]
-    found, faults = [], []
+        yield error
+        return
     for message in messages:  # a tweet, a page of tweets, or a notice
-        inside = field(message, FIELDS["tweets"])
+        inside = field(message, "data", "statuses", "results", "tweet")
         for record in [message] if inside is None else as_list(inside):
             try:
-                if is_tweet(record):
-                    found.append(read(record, message))
-                elif field(record, FIELDS["notice"]) is None:
-                    faults.append("not a tweet, as it has no text")
+                if is_tweet(record, message):
+                    yield read(record, message)
+                elif field(record, *NOTICES) is None:
+                    yield ValueError("it is not a tweet")
             except MALFORMED as error:
-                faults.append(f"a tweet that cannot be read ({error})")
-    return found, faults
-
-
-def is_damaged(text: str, read: Callable[[Json, Json], Any]) -> bool:
-    """Whether it matters what letters stood where Spark found bytes that are not UTF-8."""
-    if "\ufffd" not in text:
-        return False
-    return read_json(text, read)[0] != read_json(text.replace("\ufffd", "x"), read)[0]
+                yield error
 
 
 # ---- Reading X ----
@@ -266,6 +256,7 @@ X_REFUSALS = {
     403: "the app may not use this stream; check its access in X's developer console",
     409: "the account has no stream rule; give one with --rule QUERY",
 }
+PARENT = os.getppid()
 RULES_TIMEOUT = 3  # seconds: removing our rule must not hold up a stop
 
 
@@ -285,15 +276,15 @@ def reason_in(answer: Any) -> str:
     >>> reason_in({"errors": [{"title": "operational-disconnect", "detail": "Restarting."}]})
     'operational-disconnect: Restarting.'
     """
-    error = (field(answer, ["errors"]) or [answer])[0]
-    parts = [field(error, [key]) for key in ("title", "connection_issue", "detail", "details")]
+    error = (field(answer, "errors") or [answer])[0]
+    parts = [field(error, key) for key in ("title", "connection_issue", "detail", "details")]
     return ": ".join(str(part) for part in parts if part)
 
 
 class XStream:
     """One tweepy client. Its own retries spin or never end, so it gets one connection at a time."""
 
-    def __init__(self, source: str, rule: Optional[str], take: Callable[[Batch], None]) -> None:
+    def __init__(self, source: str, rule: Optional[str], take: Callable[[Parsed], None]) -> None:
         self.token = os.environ.get("X_BEARER_TOKEN", "").strip()
         if not re.fullmatch("[!-~]+", self.token):
             raise BadInput("reading X needs your app's bearer token, alone, in X_BEARER_TOKEN")
@@ -409,198 +400,126 @@ class XStream:
                 say(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
 
 
-# ---- Spark and files ----
+def sample_x(args: argparse.Namespace, take: Callable[[Parsed], None], enough: Event) -> None:
+    """However the run ends, the stream is closed, which removes our rule."""
+    with closing(XStream(args.source, args.rule, take)) as stream, suppress(KeyboardInterrupt):
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+                signal.signal(number, signal.default_int_handler)
+        following = ThreadPoolExecutor(1).submit(stream.follow)
+        deadline = time.monotonic() + args.duration
+        while time.monotonic() < deadline and not enough.wait(0.2) and not is_orphan():
+            if following.done():
+                following.result()
+
+
+def is_orphan() -> bool:
+    """A kill of spark-submit ends only its Java, and leaves this Python to another parent."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ and os.getppid() != PARENT
+
+
+# ---- Spark and files: the same in both streaming scripts, since each must run alone ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def show(text: str, stream: int = 1) -> None:
-    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
-    with suppress(OSError):  # the terminal may be gone
-        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
-
-
 def say(message: str) -> None:
-    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
-    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
-    if conf.get("spark.master", "local").startswith("local"):
-        conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    return conf
-
-
-def spark_context(conf: SparkConf) -> SparkContext:
-    sc = SparkContext.getOrCreate(conf)
-    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
-    return sc
+    print(f"{os.path.basename(__file__)}: {message}", file=sys.stderr, flush=True)
 
 
 class Output:
-    """A stream's file. An earlier result stays in it until the first usable record arrives."""
+    """A stream's file. An earlier result stays in it until there is something new to write."""
 
     def __init__(self, path: str, header: str = "") -> None:
         self.path, self.header = Path(re.sub("^file:/+", "/", path)), header
-        self.file: Optional[IO[str]] = None
-        self.skipped = 0
-        if re.search(r"^(?!file:)\w+:/|/$|\?\?", path) or self.path.is_dir():
+        self.started, self.skipped = False, 0
+        if re.search(r"^(?!file:)\w+:/|/$", path) or self.path.is_dir():
             raise BadInput(f"{path}: a stream's output must be a local file")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
-            raise BadInput(f"{path}: cannot be written")
-
-    def note(self, usable: int, skipped: int, example: str) -> None:
-        if skipped and not self.skipped:
-            say(f"skipping lines such as {example[:80]!r}: each should be {WANTED}")
-        self.skipped += skipped
-        if usable and not self.file:
-            self.file = self.path.open("w", encoding="utf-8", newline="")
-            self.write(self.header)
+            raise BadInput(f"{path} cannot be written")
 
     def write(self, text: str) -> None:
-        if self.file:
-            self.file.write(text)
-            self.file.flush()  # in one piece, so that a kill never splits it
-            show(text)
+        data = (text if self.started else self.header + text).encode()
+        with self.path.open("ab" if self.started else "wb") as file:
+            file.write(data)  # in one piece, so that a kill never splits it
+        self.started = True
+        os.write(1, data)
+
+    def skip(self, lines: List[str]) -> None:
+        if lines and not self.skipped:
+            say(f"skipping lines that cannot be read, such as {lines[0]!a}")
+        self.skipped += len(lines)
 
     def close(self) -> None:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
-        if not self.file:
+        if not self.started:
             raise BadInput("the stream ended without one usable record")
 
 
-class Progress(StreamingListener):
-    """Says when a connection starts and ends, and when lines come too fast."""
+class Connection(StreamingListener):
+    """Spark reconnects without a word. This tells the user, once for each change."""
 
-    def __init__(self, address: str, batch: int) -> None:
-        self.address, self.batch = address, batch
-        self.last_news, self.receiving, self.warned = "", False, False
-
-    def tell(self, news: str) -> None:
-        if news != self.last_news:
-            say(news.format(self.address))
-        self.last_news = news
-
-    def onReceiverStarted(self, receiverStarted: Any) -> None:
-        self.receiving = True
-
-    def onBatchSubmitted(self, batchSubmitted: Any) -> None:
-        if self.receiving and batchSubmitted.batchInfo().numRecords():
-            self.tell("connected to {}")
+    last_news = ""
 
     def onReceiverStopped(self, receiverStopped: Any) -> None:
-        self.receiving, cause = False, receiverStopped.receiverInfo().lastErrorMessage()
+        cause = receiverStopped.receiverInfo().lastErrorMessage()
+        news = "the connection ended; lines that are sent again will count again"
         if "Error connecting" in cause:
-            self.tell("nothing is listening on {}; still trying")
-        elif "Restarting" in cause:
-            self.tell("connected to {}")
-            self.tell("the connection to {} ended; lines that are sent again will count again")
-
-    def onBatchCompleted(self, batchCompleted: Any) -> None:
-        batch = batchCompleted.batchInfo()
-        busy = batch.totalDelay() > 800 * self.batch and batch.numRecords() > 1000 * self.batch
-        if busy and not self.warned:
-            self.warned = True
-            say("lines come too fast, so Spark slows the server: they will be counted late")
+            news = "nothing is listening at that host and port; still trying"
+        if "Restarting" in cause and news != self.last_news:
+            say(news)
+        self.last_news = news
 
 
-def streaming_context(batch: int) -> StreamingContext:
-    conf = spark_conf()
-    jvm: Any = SparkContext._jvm
-    cores = jvm.Runtime.getRuntime().availableProcessors()
-    master = conf.get("spark.master", "local[*]").replace("*", str(cores))
-    if re.match(r"local$|local\[1\b", master):
-        conf.setMaster("local[2]")  # the receiver keeps one thread to itself
-    conf.setIfMissing("spark.streaming.blockInterval", BLOCK_INTERVAL)
+def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
+    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+    SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
+    conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     conf.setIfMissing("spark.streaming.backpressure.enabled", "true")
     conf.setIfMissing("spark.streaming.backpressure.initialRate", "20000")
+    master = conf.get("spark.master", "local[*]")
+    if master.startswith("local"):
+        conf.setIfMissing("spark.driver.host", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if master in ("local", "local[1]", "local[*]"):  # the receiver keeps one thread to itself
+        conf.setMaster(f"local[{max(os.cpu_count() or 1, 2) if '*' in master else 2}]")
+    sc = SparkContext.getOrCreate(conf)
+    sc.setLogLevel(conf.get("spark.log.level", "OFF"))
     warnings.filterwarnings("ignore", "DStream is deprecated")
-    return StreamingContext(spark_context(conf), batch)
-
-
-def socket_lines(ssc: StreamingContext, host: str, port: int, batch: int) -> "DStream[str]":
-    ssc.addStreamingListener(Progress(f"{host}:{port}", batch))
+    ssc = StreamingContext(sc, batch)
+    ssc.addStreamingListener(Connection())
     return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
 
 
-def run_stream(ssc: StreamingContext, seconds: Optional[float], *ends: Callable[[], Any]) -> None:
+def run_stream(ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = bool) -> None:
+    """Until the time is up, the job is done, or Ctrl-C."""
+    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.default_int_handler)
     ssc.start()
-    wait_for_first([ssc.awaitTermination, *ends], seconds)
-    with suppress(Exception):  # Java may be gone
+    deadline = time.monotonic() + seconds
+    with suppress(KeyboardInterrupt):
+        while time.monotonic() < deadline and not is_done():
+            ssc.awaitTerminationOrTimeout(0)  # raises if a batch has failed, or Java is gone
+            time.sleep(0.2)
         ssc.stop()  # a batch that has begun may finish
 
 
-def wait_for_first(jobs: List[Callable[[], Any]], seconds: Optional[float]) -> None:
-    """Run jobs side by side until one ends, the time is up, or the user stops the script."""
-    threads = ThreadPoolExecutor(len(jobs))
-    with suppress(KeyboardInterrupt):
-        done, _ = wait([threads.submit(job) for job in jobs], seconds, FIRST_COMPLETED)
-        for job in done:
-            if job.exception() and spark_is_up():
-                job.result()
-
-
-def spark_is_up() -> bool:
-    """A kill of spark-submit ends only Java. The errors that follow here are no news."""
-    jvm: Any = SparkContext._jvm
-    with suppress(Exception):
-        return not jvm.org.apache.spark.util.ShutdownHookManager.inShutdown()
-    return False
-
-
-def run(job: Callable[[], None]) -> int:
-    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
-    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+def run(job: Callable[[], None]) -> None:
+    """Bad input takes one line, and a bug keeps its traceback."""
+    status = 1
     try:
         job()
-        return 0
-    except KeyboardInterrupt:
-        return 130
+        status = 0
     except (BadInput, OSError) as error:
-        cause = str(error)
-    except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
-            raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
-        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    if any(word in cause for word in sys.argv if "??" in word):
-        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
-    say(f"error: {cause}")
-    return 1
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    """An argparse type: a number from low to high."""
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-
-    return convert
-
-
-def known_host(name: str) -> str:
-    try:
-        socket.getaddrinfo(name, None)
-    except (OSError, UnicodeError) as error:
-        raise argparse.ArgumentTypeError(f"{name!r} is not a known host") from error
-    return name
+        say(f"error: {error}")
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    os._exit(status)  # sys.exit would wait for py4j's threads
 
 
 # ---- The command ----
@@ -611,26 +530,26 @@ def parse_args() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("port", metavar="PORT", type=between(int, 0, 65535),
+    parser.add_argument("port", metavar="PORT", type=int,
                         help="where a server sends tweets as JSON Lines; unused for X")
     parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a block for each tagged tweet")
     parser.add_argument("--source", choices=sources, default=os.getenv("TASK3_SOURCE") or "socket",
                         help="x is X's filtered stream (default: $TASK3_SOURCE, or socket)")
-    parser.add_argument("--host", type=known_host, default="localhost",
-                        help="the server (default: localhost)")
-    parser.add_argument("--duration", metavar="SECONDS", type=between(float, 1, 10**9),
+    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
+    parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
                         help="stop after this long (default: when stopped)")
     parser.add_argument("--seed", type=int, help="makes the sample repeatable")
-    parser.add_argument("--max-tweets", metavar="N", type=between(int, 1, 10**15),
-                        help="stop after N blocks")
+    parser.add_argument("--max-tweets", metavar="N", type=int, help="stop after N blocks")
     parser.add_argument("--rule", metavar="QUERY", help="for x: a stream rule, for this run only")
     args = parser.parse_args()
     if args.source not in sources:
         parser.error(f"TASK3_SOURCE is {args.source!r}, not one of {', '.join(sources)}")
     if args.rule is not None and args.source != "x":
         parser.error("--rule needs --source x")
-    if "??" in (args.rule or ""):
-        parser.error("Java has turned the accents in --rule into ??; set LC_ALL=C.UTF-8")
+    if args.source == "socket" and not 0 < args.port < 2**16:
+        parser.error("PORT must be from 1 to 65535")
+    if args.max_tweets is not None and args.max_tweets < 1:
+        parser.error("--max-tweets must be at least 1")
     return args
 
 
@@ -638,18 +557,20 @@ def main() -> None:
     args = parse_args()
     output, sample, enough = Output(args.output), TagSample(args.seed), Event()
 
-    def take(batch: Batch) -> None:
-        tweets, skipped, example = batch
-        output.note(len(tweets), skipped, example)
-        for tags in tweets:
-            if tags and not enough.is_set():
-                output.write(sample.next_block(tags))
-                if sample.tweets == args.max_tweets:
-                    enough.set()
+    def take(parsed: Parsed) -> None:
+        tweets, skipped = parsed
+        output.skip(skipped)
+        tagged = [tags for tags in tweets if tags]
+        if args.max_tweets:
+            tagged = tagged[:args.max_tweets - sample.tweets]
+        if tweets:
+            output.write("".join(map(sample.next_block, tagged)))
+        if sample.tweets == args.max_tweets:
+            enough.set()
 
     (sample_socket if args.source == "socket" else sample_x)(args, take, enough)
     output.close()
 
 
 if __name__ == "__main__":
-    os._exit(run(main))  # sys.exit would wait for the threads that are still reading
+    run(main)

@@ -3,26 +3,25 @@
 
     spark-submit tweet_analysis.py data/tweets.jsonl out/tweets
 
-INPUT is JSON Lines, a JSON array, or the tweets.js of your own X archive. Each tweet counts once,
-and each output is one small pipeline over those. A trend is a rise, not a large count: with o
+INPUT is JSON Lines, a JSON array, or the unpacked folder of your own X archive. Each tweet counts
+once, and each output is a small pipeline over those. A trend is a rise, not a large count: with o
 authors in a window and e in the one before (at least 1), a tag scores (o - e)^2 / e, if o >= 5.
 """
 
 import argparse
 import calendar
+import gc
 import glob
+import html
 import json
-import logging
 import os
 import re
-import shutil
-import signal
 import sys
 import tempfile
 import time
 import unicodedata
-from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from collections import Counter, defaultdict
+from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from fractions import Fraction
@@ -32,19 +31,16 @@ from operator import add
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
-from pyspark import RDD, Accumulator, AccumulatorParam, SparkConf, SparkContext, StorageLevel
+from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+from pyspark.accumulators import AddingAccumulatorParam
 
 MIN_AUTHORS = 5
 WINDOWS = {"day": (86400, "%Y-%m-%d"), "hour": (3600, "%Y-%m-%dT%H")}  # seconds, and the label
 UNKNOWN = -1  # in place of a user or a window
 NOBODY = (UNKNOWN, "")
-MAX_ARRAY_BYTES = 2**27
 OUTPUTS = ("top_hashtags", "hashtags", "tweet_hashtags", "top_users", "top_by_window", "trending")
-NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
-            "iconv -f cp1252 (or utf-16) -t utf-8")
 
 Json = Dict[str, Any]
-Piece = Tuple[str, int, int]  # a file's name, and the start and length of a part of it, in bytes
 
 
 class Tweet(NamedTuple):
@@ -79,14 +75,24 @@ def trend_score(now: int, before: int) -> Fraction:
     return Fraction((now - expected) ** 2, expected)
 
 
-def counted(keys: "RDD[Any]") -> "RDD[Tuple[Any, int]]":
-    return keys.map(lambda key: (key, 1)).reduceByKey(add)
+def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
+    if len(few) < share:
+        return sorted(few)
+    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
+    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
+    parts = range(ordered.getNumPartitions())
+    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
 
 
 def each_once(copies: "RDD[Tweet]") -> "RDD[Tweet]":
     """For each id, the copy with the most tags. An edit cancels the versions before it."""
-    def by_id(tweet: Tweet) -> List[Tuple[str, Any]]:
-        return [(str(tweet.id), tweet), *((str(old), None) for old in tweet.replaces)]
+    def by_id(tweet: Tweet) -> Iterator[Tuple[str, Any]]:
+        yield str(tweet.id), tweet  # as text: ids end alike, so as numbers they would hash alike
+        for old in tweet.replaces:
+            yield str(old), None
 
     def fuller(one: Any, other: Any) -> Any:
         if one is None or other is None:  # cancelled
@@ -102,31 +108,36 @@ def tags_by_tweet(tweets: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
     return ((number, *tags) for number, tags in in_order(tagged))
 
 
-def ranked_tags(tweets: "RDD[Tweet]") -> Iterator[Tuple[str, int]]:
-    counts = counted(tweets.flatMap(lambda tweet: tweet.tags))
+def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[Any, str, int]]:
+    """Each leader's id, the handle on their last tweet that has one, and their tweets."""
+    leaders = (
+        tweets.keyBy(author_of)
+        .mapValues(lambda tweet: (1, (tweet.handle != "", tweet.id, tweet.handle)))
+        .reduceByKey(lambda one, other: (one[0] + other[0], max(one[1], other[1])))
+        .filter(lambda pair: pair[0] != NOBODY)
+        .takeOrdered(top, key=lambda pair: (-pair[1][0], pair[0]))
+    )
+    return [("" if user == UNKNOWN else user, handle, count)
+            for (user, _), (count, (_, _, handle)) in leaders]
+
+
+def tag_uses(tweets: "RDD[Tweet]") -> "RDD[Tuple[Tuple[int, str], int]]":
+    """How often each tag is used in each window."""
+    uses = tweets.flatMap(lambda tweet: [((tweet.window, tag), 1) for tag in tweet.tags])
+    return uses.reduceByKey(add)
+
+
+def ranked_tags(uses: "RDD[Tuple[Tuple[int, str], int]]") -> Iterator[Tuple[str, int]]:
+    counts = uses.map(lambda pair: (pair[0][1], pair[1])).reduceByKey(add)
     return (pair for _, pair in in_order(counts.keyBy(rank)))
 
 
-def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[Any, str, int]]:
-    """Each leader's id, the handle on their last tweet that has one, and their tweets."""
-    authors = tweets.map(author_of).filter(lambda author: author != NOBODY)
-    leaders = dict(counted(authors).takeOrdered(top, rank))
-    last_named = (
-        tweets.filter(lambda tweet: author_of(tweet) in leaders and tweet.handle != "")
-        .map(lambda tweet: (author_of(tweet), (tweet.id, tweet.handle)))
-        .reduceByKeyLocally(max)
-    )
-    handles = {author: handle for author, (_, handle) in last_named.items()}
-    return [("" if author[0] == UNKNOWN else author[0], handles.get(author, ""), count)
-            for author, count in leaders.items()]
+def top_by_window(uses: "RDD[Tuple[Tuple[int, str], int]]", top: int) -> List[Tuple[int, str, int]]:
+    best = uses.filter(lambda pair: pair[0][0] != UNKNOWN).takeOrdered(top, rank)
+    return [(window, tag, count) for (window, tag), count in best]
 
 
-def top_by_window(dated: "RDD[Tweet]", top: int) -> List[Tuple[int, str, int]]:
-    uses = dated.flatMap(lambda tweet: [(tweet.window, tag) for tag in tweet.tags])
-    return [(window, tag, count) for (window, tag), count in counted(uses).takeOrdered(top, rank)]
-
-
-def trends(dated: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[Any, ...]]:
+def trends(tweets: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[Any, ...]]:
     """For each window, the tags whose authors rose most: tag, authors, authors before, score."""
     def rises(pair: Tuple[str, Iterable[Tuple[int, Any]]]) -> Iterator[Tuple[Any, ...]]:
         tag, uses = pair
@@ -137,7 +148,7 @@ def trends(dated: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[A
                 yield window, -trend_score(now, before), tag, now, before
 
     found = (
-        dated.filter(lambda tweet: not tweet.is_retweet and author_of(tweet) != NOBODY)
+        tweets.filter(lambda tweet: not tweet.is_retweet and author_of(tweet) != NOBODY)
         .flatMap(lambda tweet: [(tag, (tweet.window, author_of(tweet))) for tag in tweet.tags])
         .groupByKey()
         .flatMap(rises)
@@ -150,19 +161,9 @@ def trends(dated: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[A
 
 # ---- Tweets and their tags ----
 
-# Where the Twitter API v1.1, the X API v2, X's archive and snscrape keep each thing.
-FIELDS = {
-    "tweets": ["data", "statuses", "results", "tweet"],
-    "notice": ["delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
-               "warning", "errors", "meta"],
-    "text": ["full_text", "text", "rawContent", "content"],
-    "long form": ["extended_tweet", "note_tweet", "note_post"],
-    "tags": ["entities.hashtags", "hashtags"],
-    "tag": ["text", "tag"],
-    "original": ["retweeted_status", "retweetedTweet"],
-    "links": ["referenced_tweets", "referenced_posts"],
-    "linked tweets": ["includes.tweets", "includes.posts"],
-}
+NOTICES = ("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
+           "warning", "errors", "meta")
+BAD_BYTE = "\uffff"  # stands for a byte that is not UTF-8; no text has this character
 URL = re.compile(r"(?:https?://|(?<![#\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}/)[!-~\xc0-\u052f]*",
                  re.ASCII | re.IGNORECASE)
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
@@ -172,19 +173,16 @@ NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)  # from JSON of the wrong shape
 
 
-def field(record: Any, paths: List[str]) -> Any:
-    """The first of these that a record has, or None.
+def field(record: Any, *names: str) -> Any:
+    """The first that a record has of the names that X's APIs, its archive and others give a thing.
 
-    >>> field({"user": {"id": 7}}, ["author_id", "user.id"])
-    7
+    >>> field({"id": 7}, "id_str", "id"), field({"id": 7}, "text"), field(None, "id")
+    (7, None, None)
     """
-    for path in paths if isinstance(record, dict) else []:
-        value = record.get(path)
-        if "." in path:
-            key, _, rest = path.partition(".")
-            value = field(record[key], [rest]) if key in record else None
-        if value is not None:
-            return value
+    if isinstance(record, dict):
+        for name in names:
+            if name in record and record[name] is not None:
+                return record[name]
     return None
 
 
@@ -195,7 +193,7 @@ def kind_of(char: str) -> str:
         return "a"
     if category == "Nd" or char in IN_WORDS:
         return "0"
-    return {"#": "#", "＃": "#", "&": "&"}.get(char, " ")
+    return {"#": "#", "＃": "#", "&": "&", BAD_BYTE: "?"}.get(char, " ")
 
 
 def tags_in_text(text: str) -> List[str]:
@@ -206,121 +204,132 @@ def tags_in_text(text: str) -> List[str]:
     """
     text = URL.sub(" ", text)
     kinds = "".join(map(kind_of, text))
+    if re.search("[?]#|#[a0]*[?]", kinds):  # that byte may or may not have been a letter
+        raise UnicodeError(text)
     found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
     return [text[match.start(1):match.end(1)] for match in found]
 
 
 def is_name(text: str) -> bool:
     """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    if text and BAD_BYTE in text:
+        raise UnicodeError(text)
     return bool(text) and not NOT_A_NAME.search(text)
+
+
+def text_of(tweet: Any) -> Optional[str]:
+    return field(tweet, "full_text", "text", "rawContent", "content")
+
+
+def long_form(tweet: Any) -> Optional[Json]:
+    return field(tweet, "extended_tweet", "note_tweet", "note_post")
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
     """For a retweet: its original, or itself if the message lacks that. For any other: None."""
-    for link in field(tweet, FIELDS["links"]) or []:
+    for link in field(tweet, "referenced_tweets", "referenced_posts") or []:
         if link.get("type") == "retweeted":
             if "text" in link or "entities" in link:
                 return link
-            linked = field(message, FIELDS["linked tweets"]) or []
+            linked = field(message.get("includes"), "tweets", "posts") or []
             return next((other for other in linked if other.get("id") == link.get("id")), tweet)
-    return field(tweet, FIELDS["original"])
+    return field(tweet, "retweeted_status", "retweetedTweet", "reblog")
 
 
-def tags_of(tweet: Json, message: Json) -> List[str]:
-    """A tweet's tags, from where they are whole: in a retweet's original, in its long form."""
-    source = original_of(tweet, message) or tweet
-    source = field(source, FIELDS["long form"]) or source
-    listed = field(source, FIELDS["tags"])
+def tags_of(tweet: Json) -> List[str]:
+    """A tweet's own tags. A long post has them all only in its long form."""
+    source = long_form(tweet) or tweet
+    listed = field(source.get("entities"), "hashtags")
+    if listed is None:
+        listed = field(source, "tags" if "account" in source else "hashtags")
     if listed is None and source.get("entities") is None:
-        listed = tags_in_text(field(source, FIELDS["text"]) or "")
-    if not isinstance(listed or [], list):
+        listed = tags_in_text(text_of(source) or "")
+    if not listed:
+        return []
+    if not isinstance(listed, list):
         raise ValueError("its tags are not a list")
-    tags = [field(tag, FIELDS["tag"]) if isinstance(tag, dict) else tag for tag in listed or []]
+    tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
     return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
 
 
-def is_tweet(record: Any) -> bool:
+def is_tweet(record: Json, message: Json) -> bool:
     """Users and lists have an id and entities too, but a name in place of a text."""
-    if field(record, FIELDS["text"]) is not None:
-        return True
-    parts = ["id_str", "entities", "author_id", *FIELDS["long form"], *FIELDS["original"]]
-    return field(record, parts) is not None and "name" not in record
+    if text_of(record) is not None:
+        return not str(record.get("_type")).endswith("Tombstone")  # snscrape's deleted tweet
+    parts = field(record, "id_str", "entities", "author_id"), long_form(record)
+    return "name" not in record and (parts != (None, None) or bool(original_of(record, message)))
 
 
-def read_json(text: str, read: Callable[[Json, Json], Any]) -> Tuple[List[Any], List[str]]:
-    """What `read` makes of each tweet in a JSON text, and the fault of each that it cannot read."""
-    def as_list(value: Any) -> List[Any]:
-        return value if isinstance(value, list) else [value]
+def as_list(value: Any) -> List[Any]:
+    return value if isinstance(value, list) else [value]
 
-    try:
-        messages = as_list(json.loads(text.lstrip("\ufeff")))
+
+def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
+    """For each record of a JSON text, what `read` makes of it, or else the error that it has.
+
+    >>> list(read_json('{"data": [{"text": "#tea"}, {"name": "Ann"}]}', lambda t, _: tags_of(t)))
+    [['tea'], ValueError('it is not a tweet')]
+    """
+    try:  # Spark reads a bad byte as U+FFFD, which a JSON escape may stand for too
+        messages = as_list(json.loads(text.lstrip("\ufeff").replace("\ufffd", BAD_BYTE)))
     except MALFORMED as error:
-        return [], [f"not whole JSON ({error})"]
-    found, faults = [], []
+        yield error
+        return
     for message in messages:  # a tweet, a page of tweets, or a notice
-        inside = field(message, FIELDS["tweets"])
+        inside = field(message, "data", "statuses", "results", "tweet")
         for record in [message] if inside is None else as_list(inside):
             try:
-                if is_tweet(record):
-                    found.append(read(record, message))
-                elif field(record, FIELDS["notice"]) is None:
-                    faults.append("not a tweet, as it has no text")
+                if is_tweet(record, message):
+                    yield read(record, message)
+                elif field(record, *NOTICES) is None:
+                    yield ValueError("it is not a tweet")
             except MALFORMED as error:
-                faults.append(f"a tweet that cannot be read ({error})")
-    return found, faults
-
-
-def is_damaged(text: str, read: Callable[[Json, Json], Any]) -> bool:
-    """Whether it matters what letters stood where Spark found bytes that are not UTF-8."""
-    if "\ufffd" not in text:
-        return False
-    return read_json(text, read)[0] != read_json(text.replace("\ufffd", "x"), read)[0]
+                yield error
 
 
 # ---- Who wrote a tweet, and when ----
 
-DETAILS = {
-    "id": ["id_str", "id"],
-    "user": ["user", "author"],
-    "linked users": ["includes.users"],
-    "handle": ["screen_name", "username"],
-    "time": ["created_at", "date"],
-    "versions": ["edit_history_tweet_ids", "edit_history_post_ids", "edit_history.edit_tweet_ids",
-                 "edit_info.initial.editTweetIds",
-                 "edit_info.edit.editControlInitial.editTweetIds"],
-}
-ISO_TIME = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d)(?::[\d.]+)?"
-                      r"(?:Z| ?([+-])(\d\d):?(\d\d))?")
-# An array, perhaps with a name, or one object over many lines.
-DOCUMENT_START = re.compile(r"\s*(?:[\w.]+ *=\s*)?(?=\[\s*(?:$|[]{])|{\s*$)")
+CLOCK = re.compile(r"(.*?[T ])(\d\d):(\d\d)(?::(\d\d)[\d.]*)?(.*)")
+ISO_DAY = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00:00(?:Z| ?([+-]\d\d):?(\d\d))?")
+MIDNIGHTS: Dict[str, Optional[int]] = {}  # reading a date is slow, so each is read once
+
+
+def midnight(text: str) -> Optional[int]:
+    """
+    >>> midnight("1970-01-02T00:00:00+01:00"), midnight("Fri Jan 02 00:00:00 +0000 1970")
+    (82800, 86400)
+    """
+    iso = ISO_DAY.fullmatch(text)
+    with suppress(ValueError, TypeError, LookupError, OverflowError):
+        day = (datetime.strptime("".join(iso.groups("")) + "+0000" * (not iso[2]), "%Y-%m-%d%z")
+               if iso else parsedate_to_datetime(text))
+        return calendar.timegm(day.utctimetuple())
+    return None
 
 
 def seconds_of(when: Any) -> Optional[float]:
-    """A time as seconds since 1970, to the minute at least.
+    """A time as seconds since 1970.
 
     >>> [seconds_of(when) for when in ("1970-01-01T02:01:00+01:00", 1579687200000, "soon")]
     [3660, 1579687200.0, None]
     """
-    text = str(when)
-    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):  # seconds, or thousandths of them, and so on
-        scaled = (float(text) / 1000**i for i in range(4))
+    parts = CLOCK.fullmatch(str(when))
+    if parts:
+        before, hour, minute, second, after = parts.groups("0")
+        day = f"{before}00:00:00{after}"
+        start = MIDNIGHTS.get(day) or MIDNIGHTS.setdefault(day, midnight(day))
+        return None if start is None else start + int(hour) * 3600 + int(minute) * 60 + int(second)
+    if re.fullmatch(r"\d{9,19}(\.\d+)?", str(when)):  # seconds, or thousandths of them, and so on
+        scaled = (float(when) / 1000**i for i in range(4))
         return next((seconds for seconds in scaled if 1e9 < seconds < 4e9), None)  # 2001 to 2096
-    iso = ISO_TIME.fullmatch(text)
-    with suppress(ValueError, TypeError, LookupError, OverflowError):
-        if iso:
-            year, month, day, hour, minute = map(int, iso.groups()[:5])
-            sign, hours, minutes = iso.groups("0")[5:]
-            offset = int(sign + hours) * 3600 + int(sign + minutes) * 60
-            return calendar.timegm(datetime(year, month, day, hour, minute).timetuple()) - offset
-        moment = parsedate_to_datetime(text)  # Twitter's "Wed Jan 22 10:00:00 +0000 2020"
-        return calendar.timegm(moment.utctimetuple())
     return None
 
 
 def id_number(value: Any) -> int:
-    if type(value) not in (str, int) or int(value) < 0:  # a float has lost an id's last digits
+    number = int(value) if type(value) in (str, int) else -1  # a float has lost its last digits
+    if number < 0:
         raise ValueError(f"its id is {value}")
-    return int(value)
+    return number
 
 
 def lower_case(tag: str) -> str:
@@ -332,298 +341,288 @@ def lower_case(tag: str) -> str:
     return unicodedata.normalize("NFC", tag.lower().replace("i\u0307", "i"))
 
 
-def tweet_of(window_seconds: int, record: Json, message: Json) -> Tweet:
-    number, user_id = id_number(field(record, DETAILS["id"])), record.get("author_id")
-    users = field(message, DETAILS["linked users"]) or []
-    linked = next((user for user in users if user.get("id") == user_id), None)
-    user = field(record, DETAILS["user"]) or linked
-    user_id = user_id if field(user, DETAILS["id"]) is None else field(user, DETAILS["id"])
-    handle = field(user, DETAILS["handle"]) or field(record, DETAILS["handle"])
-    seconds = seconds_of(field(record, DETAILS["time"]))
-    versions = map(id_number, field(record, DETAILS["versions"]) or [])
-    return Tweet(
-        id=number,
-        tags=tuple(map(lower_case, tags_of(record, message))),
-        user=UNKNOWN if user_id is None else id_number(user_id),
-        handle=handle if is_name(handle) else "",
-        window=UNKNOWN if seconds is None or seconds < 0 else int(seconds // window_seconds),
-        is_retweet=bool(original_of(record, message)),
-        replaces=tuple(version for version in versions if version < number),
-    )
+def user_of(tweet: Json, message: Json) -> Tuple[int, str]:
+    """An id and a handle."""
+    user, number = field(tweet, "user", "author", "account"), tweet.get("author_id")
+    if not user:
+        linked = field(message.get("includes"), "users") or []
+        user = next((one for one in linked if one.get("id") == number), None)
+    own_number = field(user, "id_str", "id")
+    number = number if own_number is None else own_number
+    names = "screen_name", "acct", "username"
+    handle = field(user, *names) or field(tweet, *names)
+    return UNKNOWN if number is None else id_number(number), handle if is_name(handle) else ""
 
 
-def whole_document(piece: Piece, first_line: str, rest: Iterator[str]) -> str:
-    r"""An array as one JSON text, without the name that X's archive puts before it.
-
-    >>> whole_document(("tweets.js", 0, 30), "window.YTD.tweets.part0 = [", iter(["]"]))
-    '[\n]'
+def versions_before(number: int, tweet: Json) -> Tuple[int, ...]:
     """
-    file, _, length = piece
-    text = "\n".join([DOCUMENT_START.sub("", first_line, count=1), *rest])
-    if max(length, len(text)) >= MAX_ARRAY_BYTES:
-        raise BadInput(f"{file}: an array must be under 128 MiB; jq -c '.[]' makes JSON Lines")
-    return text
+    >>> versions_before(7, {"editState": {"editTweetIds": [6, 7]}})
+    (6,)
+    """
+    edits = field(tweet, "edit_history_tweet_ids", "edit_history_post_ids", "edit_history",
+                  "edit_info", "editState")
+    while isinstance(edits, dict):
+        edits = field(edits, "edit_tweet_ids", "editTweetIds", "initial", "edit",
+                      "editControlInitial")
+    return tuple(old for old in map(id_number, edits) if old < number) if edits else ()
 
 
-def read_tweets(lines: "RDD[str]", window_seconds: int, skips: "Accumulator[Any]") -> "RDD[Tweet]":
-    """Also notes, for each piece, how much it skipped and the first reason."""
-    read = partial(tweet_of, window_seconds)
-
-    def read_piece(piece: Piece, part: Iterator[str]) -> Iterator[Tweet]:
-        file, start, _ = piece
-        rest = filter(str.strip, part)
-        first = next(rest, "[]")
-        if start == 0 and "\0" in first:
-            raise BadInput(f"{file}: {NOT_TEXT}")
-        is_document = start == 0 and DOCUMENT_START.match(first)
-        skipped, reason = 0, ""
-        for text in [whole_document(piece, first, rest)] if is_document else chain([first], rest):
-            tweets, faults = read_json(text, read)
-            if is_damaged(text, read):
-                near = text[max(text.index("\ufffd") - 40, 0):][:80]
-                raise BadInput(f"{file}: {NOT_TEXT}: {near!r}")
-            if faults and not reason:
-                reason = f"{file}: {(first if is_document else text)[:80]!r} is {faults[0]}"
-                reason += "; jq -c . gives each its own line" if "Extra data" in faults[0] else ""
-            if faults and is_document and not tweets:
-                raise BadInput(reason)
-            skipped += len(faults)
-            yield from tweets
-        if skipped:
-            skips.add({(piece, skipped, reason)})
-
-    return map_pieces(lines, read_piece)
+def tweet_of(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
+    number = id_number(field(record, "id_str", "id"))
+    seconds = seconds_of(field(record, "created_at", "date"))
+    original = original_of(record, message)
+    whole = note_for(record, notes[seconds]) if seconds in notes else original or record
+    window = UNKNOWN if seconds is None or seconds < 0 else int(seconds // window_seconds)
+    return Tweet(number, tuple(map(lower_case, tags_of(whole))), *user_of(record, message), window,
+                 bool(original), versions_before(number, record))
 
 
-# ---- Spark and files ----
+# ---- Arrays, and X's archive ----
+
+Notes = Dict[Optional[float], List[Json]]  # the archive's long posts, by the second of posting
+MAX_ARRAY_BYTES = 2**27
+TO_JSON_LINES = "sed '1s/^[^[{]*//' FILE | jq -c '.[]'"
+# An array, or one object over many lines. The archive puts a name before its arrays.
+ARRAY_START = re.compile(r"\s*([\w.]+ *=\s*(?=\[|$)|(?=\[\s*($|{)|{\s*$))")
+STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+ARCHIVE_TWEETS = re.compile(r"(.*/)data/(tweets?(-part\d+)?|js/tweets/\d{4}_\d\d)\.js")
+
+
+def depth_of(line: str) -> int:
+    """
+    >>> depth_of('[ {"text": "]"')
+    2
+    """
+    bare = STRING.sub("", line)
+    return bare.count("[") + bare.count("{") - bare.count("]") - bare.count("}")
+
+
+def whole_array(lines: Iterable[str], source: str) -> str:
+    """Takes lines until their brackets are closed."""
+    some, depth, size = [], 0, 0
+    for line in lines:
+        some.append(line)
+        depth, size = depth + depth_of(line), size + len(line) + 1
+        if size >= MAX_ARRAY_BYTES:
+            break
+        if depth <= 0:
+            return "\n".join(some)
+    raise BadInput(f"{source} has an array that is cut off, or is over 128 MiB; for a large one, "
+                   f"save and give the JSON Lines from: {TO_JSON_LINES}")
+
+
+def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
+    r"""Each line is a JSON text, unless it starts an array.
+
+    >>> list(json_texts(['{"id": 1}', "window.YTD.tweets.part0 = [", '{"id": 2}', "]"], "in"))
+    ['{"id": 1}', '[\n{"id": 2}\n]']
+    """
+    rest = filter(str.strip, lines)
+    for line in rest:
+        start = ARRAY_START.match(line)
+        first = [line[start.end():]] if start else []
+        yield whole_array(chain(filter(None, first), rest), source) if start else line
+
+
+def keep_arrays_whole(sc: Any, files: List[str]) -> None:
+    """A file that may hold an array must be one partition."""
+    lines = read_lines(sc, files).filter(lambda line: line.strip() != "")
+    if len(files) > 1 or any(map(ARRAY_START.match, lines.take(1))):
+        settings = sc._jsc.hadoopConfiguration()
+        settings.setLong("mapreduce.input.fileinputformat.split.minsize", MAX_ARRAY_BYTES)
+
+
+def without_the_rest_of_an_archive(files: List[str]) -> List[str]:
+    """An archive has pictures, pages and many other scripts beside its tweets.
+
+    >>> without_the_rest_of_an_archive(["/x/data/like.js", "/x/data/tweets.js", "/more.jsonl"])
+    ['/x/data/tweets.js', '/more.jsonl']
+    """
+    archives = tuple({found[1] for found in map(ARCHIVE_TWEETS.fullmatch, files) if found})
+    return [file for file in files
+            if ARCHIVE_TWEETS.fullmatch(file) or not file.startswith(archives)
+            or re.search(r"\.(jsonl?|ndjson)(\.gz|\.bz2)?$", file)]
+
+
+def notes_beside(sc: SparkContext, files: List[str], source: str) -> Notes:
+    """The archive cuts a long post short, and keeps all of it in note-tweet.js."""
+    paths = []
+    for path in sorted({os.path.join(os.path.dirname(file), "note-tweet.js") for file in files}):
+        fs, where = locate(sc, re.sub("^/", "file:/", path))
+        paths += [path] if fs.exists(where) else []
+    notes: Notes = defaultdict(list)
+    for text in json_texts(read_lines(sc, paths).collect() if paths else [], source):
+        for note in json.loads(text.replace("\ufffd", BAD_BYTE)):
+            notes[seconds_of(note["noteTweet"]["createdAt"])].append(note["noteTweet"]["core"])
+    return dict(notes)
+
+
+def note_for(tweet: Json, notes: List[Json]) -> Json:
+    """A note has no tweet id. It is from the same second, and starts with the same words."""
+    def words_of(post: Json) -> str:
+        return re.sub(r"^(@\w+\s+)+", "", html.unescape(text_of(post) or ""))
+
+    def shared(note: Json) -> int:
+        return len(os.path.commonprefix([words_of(note), words_of(tweet)]))
+
+    best = max(notes, key=shared)
+    return best if shared(best) >= 20 else tweet
+
+
+def refuse_if_grave(fault: Exception, text: str, source: str) -> None:
+    """A bad record is only skipped. To skip these would change a tag, or lose a whole file."""
+    is_broken = isinstance(fault, json.JSONDecodeError)
+    if isinstance(fault, UnicodeError) or (is_broken and "\0" in text):
+        clean(text[max(text.find("\ufffd") - 20, 0):], source)
+    if is_broken and "\n" in text:
+        raise BadInput(f"{source} has an array that is not JSON: {fault}")
+
+
+def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: str,
+                skips: Any) -> "RDD[Tweet]":
+    """Each partition that skips records adds its number, its first and their count to `skips`."""
+    def read_part(index: int, part: Iterable[str]) -> Iterator[Tweet]:
+        gc.set_threshold(100_000)  # or Python keeps searching the shuffle's tweets for garbage
+        skipped, first = 0, ""
+        for text in json_texts(part, source):
+            for found in read_json(text, read):
+                if isinstance(found, Tweet):
+                    yield found
+                else:
+                    refuse_if_grave(found, text, source)
+                    skipped, first = skipped + 1, first or f"{text[:80]!a}: {found}"
+        skips.add([(index, first, skipped)] if skipped else [])
+
+    # A task for each of many small files would be slow.
+    return lines.coalesce(2 * lines.context.defaultParallelism).mapPartitionsWithIndex(read_part)
+
+
+# ---- Spark and files: the same in each batch script, since each must run alone ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-class Notes(AccumulatorParam):
-    """An accumulator of sets. Unlike a sum, it stays right if Spark runs a task twice."""
-
-    def zero(self, value: Set[Any]) -> Set[Any]:
-        return set()
-
-    def addInPlace(self, notes: Set[Any], more: Set[Any]) -> Set[Any]:
-        notes.update(more)
-        return notes
+def clean(text: str, source: str) -> str:
+    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+    if "\ufffd" in text or "\0" in text:
+        cure = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+    return text
 
 
-def show(text: str, stream: int = 1) -> None:
-    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
-    with suppress(OSError):  # the terminal may be gone
-        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
-
-
-def say(message: str) -> None:
-    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+def spark_context() -> SparkContext:
+    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    return conf
-
-
-def spark_context(conf: SparkConf) -> SparkContext:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     sc = SparkContext.getOrCreate(conf)
     sc.setLogLevel(conf.get("spark.log.level", "OFF"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any, str]:
-    """A path's file system, its Hadoop path, and its real name: a URI, or local from the root."""
-    where = sc._jvm.org.apache.hadoop.fs.Path("./" + path if re.match("[^/]*:[^/]", path) else path)
+def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+    """A path's Hadoop file system, and its full name there."""
+    where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
-    uri = fs.makeQualified(where).toString()
-    return fs, where, os.path.realpath(uri[len("file:"):]) if uri.startswith("file:") else uri
+    return fs, fs.makeQualified(where)
 
 
-def literal(name: str) -> str:
-    """To Hadoop, brackets in a name are a pattern, and a comma starts the next name."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name).replace(",", r"{\,}")
+def full_name(sc: SparkContext, path: str) -> str:
+    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    uri = locate(sc, path)[1].toString()
+    return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
-def local_names(sc: Any, path: str) -> Iterator[str]:
-    """What a path holds on the local disk. Hadoop would pass over some of it without a word."""
-    path = re.sub("^file:/+", "/", path)
-    pattern = glob.escape(path) if os.path.exists(path) else path.replace("[^", "[!")
-    for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
-        if not (os.path.isfile(name) or os.path.isdir(name)):
-            raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
-        text = os.fsencode(name).decode(errors="replace")
-        if max(text) > "~" and not sc._jvm.java.io.File(text).exists():
-            raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
-        yield os.path.realpath(name)
+def is_data(path: str) -> bool:
+    """Not hidden, and no mark such as _SUCCESS."""
+    return not os.path.basename(path).startswith((".", "_"))
 
 
-def pieces_of(lines: Any) -> List[Piece]:
-    """The part of a file that each partition of a textFile holds."""
-    pieces = []
-    for partition in lines._jrdd.partitions():
-        file, _, span = partition.inputSplit().toString().rpartition(":")  # NAME:START+LENGTH
-        start, length = map(int, span.split("+"))
-        pieces.append((re.sub("^file:", "", file), start, length))
-    return pieces
+def local_files(path: str) -> List[str]:
+    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        names = [os.path.join(path, name) for name in os.listdir(path)]
+    elif os.path.lexists(path):
+        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+    else:
+        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 
-def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or URI stands for. No output may touch any of it."""
-    fs, where, real = locate(sc, path)
-    if "**" in path and not fs.exists(where):
-        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
-    if real.startswith("/"):
-        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
-    pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
-    found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
-    names = [status.getPath().toString() for status in found]
-    names = [name for name in names if not os.path.basename(name).startswith((".", "_"))]
-    inputs = {real, *(re.sub("^file:", "", name) for name in names), *local_names(sc, path)}
+def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
+    for status in found:
+        name = re.sub("^file:", "", status.getPath().toString())
+        if is_data(name) and status.isDirectory():
+            yield from hadoop_files(fs, fs.listStatus(status.getPath()))
+        elif is_data(name):
+            yield name
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
+    source, (fs, where) = full_name(sc, path), locate(sc, path)
+    files = local_files(source) or sorted(
+        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
+    )
+    if not files:
+        raise BadInput(f"{path} holds no file")
+    inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
-        if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
-            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
-    return names
+        if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
+            raise BadInput(f"{output} would replace or lie inside the input {path}")
+    return files
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
-    settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
-    settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
-    lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    if not names or not lines.getNumPartitions():
-        raise BadInput(f"{path}: no such file to read (Hadoop skips names that start with . or _)")
-    for file, start, _ in pieces_of(lines):
-        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
-            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
-            with closing(fs.open(where)) as stream:
-                head = bytes(max(stream.read(), 0) for _ in range(10))
-            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
-                raise BadInput(f"{file}: not a whole bzip2 file")
-    return lines
+def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
+    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
+    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
+    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
+    return sc.textFile(uris, sc.defaultParallelism)
 
 
-def map_pieces(lines: Any, read: Callable[[Piece, Iterator[str]], Iterable[Any]]) -> "RDD[Any]":
-    """mapPartitions over a textFile, for a function that must know which piece it reads."""
-    def read_whole(named: Tuple[str, str]) -> Iterable[Any]:
-        file, text = re.sub("^file:", "", named[0]), named[1].lstrip("\ufeff")
-        return read((file, 0, len(text)), iter(re.split("\r\n|\r|\n", text)))
-
-    pieces, sc = pieces_of(lines), lines.context
-    if len(pieces) > 100 and all(length < 2**20 for _, _, length in pieces):
-        # A task for each of many small files is slow, and wholeTextFiles packs them together.
-        return sc.wholeTextFiles(lines.name(), sc.defaultParallelism).flatMap(read_whole)
-    return lines.mapPartitionsWithIndex(lambda index, part: read(pieces[index], part))
-
-
-def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
-    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
-    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
-    if len(few) < share:
-        return sorted(few)
-    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
-    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
-    parts = range(ordered.getNumPartitions())
-    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
-
-
-def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
-    """Find what cannot be written before the work is done, and make missing folders."""
-    for output in outputs:
-        fs, where, real = locate(sc, output)
-        irregular = os.path.exists(real) and not (os.path.isfile(real) and os.access(real, os.W_OK))
-        if irregular or fs.isDirectory(where) or output.endswith("/") or "??" in output:
-            raise BadInput(f"{output}: not a regular file that can be written")
-        made = fs.mkdirs(fs.makeQualified(where).getParent())
-        if not made or (real.startswith("/") and not os.access(os.path.dirname(real), os.W_OK)):
-            raise BadInput(f"{output}: its folder cannot be written")
-
-
-def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
-    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
-    if real.startswith("/"):
-        with suppress(FileNotFoundError):
-            shutil.copymode(real, draft)
-        return lambda: draft.replace(real)
-    fs, where, _ = locate(sc, real)
-    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-    fs.createNewFile(upload)
-    fs.deleteOnExit(upload)
-    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-
-    def rename() -> None:
-        fs.delete(where, False)  # HDFS does not rename over a file
-        if not fs.rename(upload, where):
-            raise BadInput(f"{real}: cannot be replaced")
-
-    return rename
-
-
-def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any file, and show the head of the first."""
-    with ExitStack() as cleanup:
-        drafts = {}
-        for output, lines in files.items():
-            real = locate(sc, output)[2]
-            beside = os.path.dirname(real) if real.startswith("/") else None
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
-            drafts[real] = Path(folder, "draft")
-            with drafts[real].open("w", encoding="utf-8", newline="") as file:
-                file.writelines(lines)
-        with next(iter(drafts.values())).open(encoding="utf-8") as first:
-            head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
-        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
-            replace()
+def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
+    """Draft every file before replacing any, and show the head of the first."""
+    first = next(iter(files))
+    folder = os.path.dirname(full_name(sc, first))
+    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if beside:
+        os.makedirs(beside, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+        drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
+        for path, draft in drafts.items():
+            fs, target = locate(sc, path)
+            is_folder = path.endswith("/") or fs.isDirectory(target)
+            if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
+                raise BadInput(f"{path} is not a regular file")
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(files[path])
+        with drafts[first].open("rb") as result:
+            head = [line.rstrip()[:100] for line in islice(result, 10)]
+        for path, draft in drafts.items():
+            if beside:
+                draft.replace(os.path.realpath(full_name(sc, path)))
+            else:
+                fs, target = locate(sc, path)
+                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
-    show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
+    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def run(job: Callable[[], None]) -> int:
-    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
-    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+def run(job: Callable[[], None]) -> None:
+    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
     try:
         job()
-        return 0
-    except KeyboardInterrupt:
-        return 130
-    except (BadInput, OSError) as error:
-        cause = str(error)
     except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
+        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (known or isinstance(error, (BadInput, OSError))):
             raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
-        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    if any(word in cause for word in sys.argv if "??" in word):
-        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
-    say(f"error: {cause}")
-    return 1
-
-
-def between(kind: Any, low: Any, high: Any) -> Callable[[str], Any]:
-    """An argparse type: a number from low to high."""
-    def convert(text: str) -> Any:
-        with suppress(ValueError, ArithmeticError):
-            if low <= kind(text) <= high:
-                return kind(text)
-        noun = "a whole number" if kind is int else "a number"
-        raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high}")
-
-    return convert
+        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
 
 
 # ---- The command ----
@@ -635,52 +634,55 @@ def parse_args() -> argparse.Namespace:
     )
     parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
     parser.add_argument("output", metavar="OUTPUT_DIR", help="gets six tab-separated files")
-    parser.add_argument("--top", type=between(int, 1, 10**9), default=10,
+    parser.add_argument("--top", type=int, default=10,
                         help="the length of each top list (default: 10)")
     parser.add_argument("--window", choices=list(WINDOWS), default="day",
                         help="the span that trends compare (default: day)")
-    return parser.parse_args()
+    args = parser.parse_args()
+    if args.top < 1:
+        parser.error("--top must be at least 1")
+    return args
 
 
 def main() -> None:
     args = parse_args()
-    sc = spark_context(spark_conf())
+    sc = spark_context()
     paths = {name: os.path.join(args.output, f"{name}.tsv") for name in OUTPUTS}
-    # An array is read whole, so a file that may be one must be one piece.
-    lines = read_lines(sc, args.input, paths.values(), least_piece=MAX_ARRAY_BYTES)
-    check_outputs(sc, paths.values())
+    files = without_the_rest_of_an_archive(input_files(sc, args.input, paths.values()))
+    keep_arrays_whole(sc, files)
 
     window_seconds, label = WINDOWS[args.window]
-    skips: "Accumulator[Any]" = sc.accumulator(set(), Notes())
-    tweets = each_once(read_tweets(lines, window_seconds, skips)).persist(StorageLevel.DISK_ONLY)
+    read = partial(tweet_of, window_seconds, notes_beside(sc, files, args.input))
+    skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
+    copies = read_tweets(read_lines(sc, files), read, args.input, skips)
+    tweets = each_once(copies).persist(StorageLevel.DISK_ONLY)
     in_window = tweets.map(lambda tweet: tweet.window).countByValue()
-    reasons = [reason for _, _, reason in sorted(skips.value)]
+    skipped = f"unreadable lines skipped: {sum(count for _, _, count in set(skips.value))}"
+    skipped += f"; the first is {min(skips.value)[1]}" if skips.value else ""
     if not in_window:
-        raise BadInput(f"{args.input}: holds no tweet" + "".join(f"; {r}" for r in reasons[:1]))
+        raise BadInput(f"{args.input} holds no tweet; {skipped}")
     windows = set(in_window) - {UNKNOWN}
-    dated = tweets.filter(lambda tweet: tweet.window != UNKNOWN)
 
     def labelled(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
         for window, *cells in rows:
             yield (time.strftime(label, time.gmtime(window * window_seconds)), *cells)
 
-    tags = ranked_tags(tweets)
+    uses = tag_uses(tweets)
+    tags = ranked_tags(uses)
     top_tags = list(islice(tags, args.top))
     tables: Dict[str, Iterable[Tuple[Any, ...]]] = {
         "top_hashtags": top_tags,
         "hashtags": chain(top_tags, tags),
         "tweet_hashtags": tags_by_tweet(tweets),
         "top_users": top_users(tweets, args.top),
-        "top_by_window": labelled(top_by_window(dated, args.top)),
-        "trending": labelled(trends(dated, windows, args.top)),
+        "top_by_window": labelled(top_by_window(uses, args.top)),
+        "trending": labelled(trends(tweets, windows, args.top)),
     }
     write_files(sc, {paths[name]: ("\t".join(map(str, row)) + "\n" for row in rows)
                      for name, rows in tables.items()})
 
-    skipped = sum(count for _, count, _ in skips.value)
-    say(f"tweets: {sum(in_window.values())}; unreadable lines skipped: {skipped}")
-    if skipped:
-        say(f"the first skipped: {reasons[0]}")
+    say = partial(print, file=sys.stderr)
+    say(f"tweets: {sum(in_window.values())}; {skipped}")
     if in_window.get(UNKNOWN):
         say(f"tweets in no window, for want of a readable created_at: {in_window[UNKNOWN]}")
     if not tables["top_users"]:
@@ -691,4 +693,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(run(main))
+    run(main)

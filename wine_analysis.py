@@ -13,21 +13,18 @@ are sums by key. For partners, rows are gathered into baskets, and baskets are g
 import argparse
 import csv
 import glob
-import logging
 import os
 import re
-import shutil
-import signal
 import sys
 import tempfile
 import unicodedata
 from collections import Counter, defaultdict
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from datetime import datetime
-from decimal import Context, Decimal
-from functools import lru_cache, partial
+from decimal import Decimal
+from functools import lru_cache
 from itertools import chain, islice
-from operator import add, ior, itemgetter
+from operator import add, iadd, itemgetter
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Set, Tuple
 
@@ -38,10 +35,7 @@ TOTALS = ("bottles_sold", "dollars_sold", "winery_bottles_sold", "winery_dollars
 TOGETHER = "most_purchased_together"
 ALL = ""  # in place of a variety
 MAX_BASKET = 2000  # different wines in one transaction, whose pairs grow as the square
-EXACT = Context(prec=300)  # Decimal's own arithmetic rounds to 28 digits
-DAMAGED = re.compile("[\0\ufffd]")  # what Spark makes of bytes that are not UTF-8 text
-NOT_TEXT = ("not UTF-8 text; unpack it if it is an archive or a workbook, or else convert it with "
-            "iconv -f cp1252 (or utf-16) -t utf-8")
+AT_ONCE = 50_000  # Spark moves one summary of this many rows much faster than the rows
 
 
 class Sale(NamedTuple):
@@ -52,7 +46,13 @@ class Sale(NamedTuple):
     quantity: Decimal
 
 
-Piece = Tuple[str, int, int]  # a file's name, and the start and length of a part of it, in bytes
+class Summary(NamedTuple):
+    """What is kept of some rows."""
+
+    sales: Dict[Sale, int]  # how many rows sold just that
+    baskets: Dict[str, List[int]]  # the wines of each transaction
+
+
 Purchase = Tuple[str, Sale]  # a row: its transaction, and what it sold
 Totals = Dict[Tuple[str, str], Dict[Any, Decimal]]  # by (analysis, variety), then by wine or winery
 
@@ -71,7 +71,7 @@ def amount_text(amount: Decimal) -> str:
     >>> [amount_text(Decimal(text)) for text in ("14.00", "12.5", "0.125")]
     ['14', '12.50', '0.125']
     """
-    whole, _, decimals = f"{amount.normalize(EXACT):f}".partition(".")
+    whole, _, decimals = f"{amount.normalize():f}".partition(".")
     return f"{whole}.{decimals.ljust(2, '0')}" if decimals else whole
 
 
@@ -81,12 +81,43 @@ def ranked_lines(amounts: Dict[Any, Decimal]) -> Iterator[str]:
     >>> list(ranked_lines({"=Hall": Decimal(1), "Alder": Decimal(2)}))
     ['Alder\t2\n', "'=Hall\t1\n"]
     """
-    for name in sorted(amounts, key=lambda name: (EXACT.minus(amounts[name]), name)):
+    for name in sorted(amounts, key=lambda name: (-amounts[name], name)):
         quote = "'" if re.match('"*[=+@-]', str(name)) else ""
         yield f"{quote}{name}\t{amount_text(amounts[name])}\n"
 
 
-def best_partners(wine: int, baskets: Iterable[Set[int]]) -> str:
+def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
+    """
+    >>> list(chunks("abc", 2))
+    [['a', 'b'], ['c']]
+    """
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def summary_of(purchases: List[Purchase]) -> Summary:
+    baskets = defaultdict(list)
+    for transaction, sale in purchases:
+        baskets[transaction].append(sale.wine)
+    return Summary(Counter(sale for _, sale in purchases), baskets)
+
+
+def baskets_by_wine(baskets: List[Tuple[str, List[int]]]) -> Iterable[Tuple[int, List[Any]]]:
+    """
+    >>> dict(baskets_by_wine([("Ann at noon", [1, 2, 1]), ("Bob at noon", [2])]))
+    {1: [(1, 2)], 2: [(1, 2), (2,)]}
+    """
+    by_wine = defaultdict(list)
+    for transaction, wines in baskets:
+        basket = tuple(set(wines))
+        if len(basket) > MAX_BASKET:
+            raise BadInput(f"the transaction {transaction!a} has over {MAX_BASKET} wines")
+        for wine in basket:
+            by_wine[wine].append(basket)
+    return by_wine.items()
+
+
+def best_partners(wine: int, baskets: Iterable[Iterable[int]]) -> str:
     r"""A wine's line, from the baskets that it is in.
 
     >>> best_partners(1, [{1, 2, 3}, {1, 2, 3, 4}]), best_partners(9, [{9}])
@@ -107,49 +138,56 @@ def winery_spellings(sales: "RDD[Tuple[Sale, int]]") -> Dict[str, str]:
     return {folded(name): name for name in best_last}
 
 
-def totals(purchases: "RDD[Purchase]", varieties: Set[str]) -> Totals:
+def totals(summaries: "RDD[Summary]", varieties: Set[str]) -> Totals:
     """Like rows are counted first, so that the arithmetic is done once for all of them."""
-    cores = purchases.context.defaultParallelism
-    sales = purchases.values().map(lambda sale: (sale, 1)).reduceByKey(add, cores)
+    cores = summaries.context.defaultParallelism
+    sales = summaries.flatMap(lambda summary: summary.sales.items()).reduceByKey(add, cores)
     spelling = winery_spellings(sales)
 
     def amounts(pair: Tuple[Sale, int]) -> Iterator[Tuple[Tuple[str, str, Any], Decimal]]:
         sale, rows = pair
-        bottles = EXACT.multiply(sale.quantity, rows)
-        dollars = EXACT.multiply(sale.price, bottles)
+        bottles, winery = sale.quantity * rows, spelling[folded(sale.winery)]
         for variety in {ALL, sale.variety} & varieties:
             yield ("bottles_sold", variety, sale.wine), bottles
-            yield ("dollars_sold", variety, sale.wine), dollars
-            yield ("winery_bottles_sold", variety, spelling[folded(sale.winery)]), bottles
-            yield ("winery_dollars_sold", variety, spelling[folded(sale.winery)]), dollars
+            yield ("dollars_sold", variety, sale.wine), bottles * sale.price
+            yield ("winery_bottles_sold", variety, winery), bottles
+            yield ("winery_dollars_sold", variety, winery), bottles * sale.price
 
-    sums = sales.flatMap(amounts).reduceByKey(lambda one, other: EXACT.add(one, other))
     tables: Totals = defaultdict(dict)
-    for (analysis, variety, name), amount in sums.collect():
+    for (analysis, variety, name), amount in sales.flatMap(amounts).reduceByKeyLocally(add).items():
         tables[analysis, variety][name] = amount
     return tables
 
 
-def together_lines(purchases: "RDD[Purchase]") -> Iterator[str]:
-    cores = purchases.context.defaultParallelism
-    baskets = purchases.mapValues(lambda sale: {sale.wine}).reduceByKey(ior, cores)
-    transaction, largest = baskets.mapValues(len).max(key=lambda pair: pair[1])
-    if largest > MAX_BASKET:
-        raise BadInput(f"the transaction {transaction!r} has over {MAX_BASKET} wines")
+def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
+    if len(few) < share:
+        return sorted(few)
+    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
+    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
+    parts = range(ordered.getNumPartitions())
+    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
+
+
+def together_lines(summaries: "RDD[Summary]") -> Iterator[str]:
     lines = (
-        baskets.values()
-        .flatMap(lambda basket: [(wine, basket) for wine in basket])
-        .groupByKey()
+        summaries.flatMap(lambda summary: summary.baskets.items())
+        .reduceByKey(iadd, summaries.context.defaultParallelism)
+        .mapPartitions(lambda baskets: chunks(baskets, AT_ONCE))
+        .flatMap(baskets_by_wine)
+        .reduceByKey(iadd)
         .map(lambda pair: (pair[0], best_partners(*pair)))
     )
-    return (line for _, line in in_order(lines, 1_000_000 // largest))  # large baskets, long lines
+    return (line for _, line in in_order(lines, at_once=10_000))  # a line may list many partners
 
 
 # ---- Reading purchases, as spreadsheets save them ----
 
 COLUMNS = ["index", "country", "description", "designation", "points", "price", "province",
            "region1", "region2", "variety", "winery", "quantity", "user", "datetime"]
-USED = ["index", "winery", "variety", "price", "quantity", "user", "datetime"]
+SALE, TRANSACTION = ["index", "winery", "variety", "price", "quantity"], ["user", "datetime"]
 MAX_CELL = 4_000_000  # characters
 MAX_TITLE = 5  # filled cells in a row above the header; a purchase has more
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",
@@ -162,89 +200,71 @@ ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet 
 NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*|#.*|Err:.*")
 
 
-class BadRow(ValueError):
-    """A row that --skip-bad-rows may drop. Any other ValueError stops the job regardless."""
+class BadRow(Exception):
+    """A row that --skip-bad-rows may drop. BadInput stops the job regardless."""
 
 
-def readings(cell: str) -> List[Decimal]:
-    """What a cell means with a decimal point, and then what else with a decimal comma.
+class Styles:
+    """An unclear cell may stand only in a file whose cells all fit one style.
+
+    >>> numbers = Styles("write every number with a decimal point")
+    >>> numbers.note("15", (".", ","))
+    >>> numbers.note("1.200", (".",), is_clear=False)
+    """
+
+    def __init__(self, cure: str) -> None:
+        self.cure, self.unclear = cure, ""
+        self.examples: Dict[Tuple[str, ...], str] = {}
+
+    def note(self, cell: str, styles: Tuple[str, ...], is_clear: bool = True) -> None:
+        self.examples.setdefault(styles, cell)
+        self.unclear = self.unclear or ("" if is_clear else cell)
+        if self.unclear and not set(styles).intersection(*self.examples):
+            others = " and ".join(ascii(c) for c in self.examples.values() if c != self.unclear)
+            raise BadInput(f"{self.unclear!a} is unclear in a file that has {others}; {self.cure}")
+
+
+def readings(cell: str) -> Dict[str, Decimal]:
+    """What a cell means with a decimal point, and what with a decimal comma.
 
     >>> readings("1.200,50"), readings("1,200")
-    ([Decimal('1200.50')], [Decimal('1200'), Decimal('1.200')])
+    ({',': Decimal('1200.50')}, {'.': Decimal('1200'), ',': Decimal('1.200')})
     """
-    found = []
+    found = {}
     for point, group in ".,", ",.":
         whole = rf"\d{{0,20}}|[1-9]\d{{0,2}}(?:[{group}\s]\d{{3}}){{1,6}}"
         match = re.fullmatch(rf"({whole})(?:[{point}](\d{{1,20}}))?([eE][-+]?\d\d?)?", cell)
         if match and (match[1] or match[2]):
             digits, decimals, exponent = match.groups("")
-            found.append(Decimal(re.sub(r"\D", "", digits) + "." + decimals + exponent))
-    return list(dict.fromkeys(found))
+            found[point] = Decimal(re.sub(r"\D", "", digits) + "." + decimals + exponent)
+    return found
 
 
-def number(cell: str, what: str, fits: Callable[[Decimal], bool], delimiter: str) -> Decimal:
-    """Between commas, a decimal point is the rule. Between semicolons or tabs there is none."""
-    values = [value for value in readings(cell) if fits(value)]
-    if not values:
-        raise BadRow(f"{cell[:30]!a} for a {what}" if cell else f"no {what}")
-    if len(values) > 1 and delimiter != ",":
-        one, other = (f"{value.normalize():f}" for value in values)
-        raise ValueError(f"{cell} may be {one} or {other}; use two decimals")
-    return values[0]
-
-
-def sale_of(delimiter: str, *cells: str) -> Sale:
-    index, winery, variety, price, quantity = (cell.strip() for cell in cells)
-    if not winery:
-        raise BadRow("no winery")
-    if DAMAGED.search(winery + variety):
-        raise ValueError(NOT_TEXT)
-    wine = number(index.lstrip("\ufeff"), "whole-number index",
-                  lambda value: value == int(value) and "E" not in index.upper(), delimiter)
-    return Sale(int(wine), re.sub(r"\n+|\t", " ", winery), folded(variety),
-                number(price.strip("$").strip(), "price", lambda value: True, delimiter),
-                number(quantity, "positive quantity", lambda value: value > 0, delimiter))
-
-
-def day_of(text: str) -> str:
-    """A date in ISO form if it is clear. If not, it matches only dates written in the same order.
-
-    >>> day_of("7/13/1983"), day_of("13.07.1983"), day_of("01/02/2020")
-    ('1983-07-13', '1983-07-13', '1/2/2020')
+def days_meant(text: str) -> Dict[str, str]:
     """
-    days = set()
-    for pattern in DAY_FORMATS:
+    >>> days_meant("1/2/2020")
+    {'%m/%d/%Y': '2020-01-02', '%d/%m/%Y': '2020-02-01'}
+    """
+    days = {}
+    for style in DAY_FORMATS:
         with suppress(ValueError):
-            days.add(datetime.strptime(text, pattern).date().isoformat())
-    return days.pop() if len(days) == 1 else re.sub(r"\b0(?=\d)", "", text)
+            days[style] = datetime.strptime(text, style).date().isoformat()
+    return days
 
 
-def moment_of(cell: str, day_of: Callable[[str], str] = day_of) -> str:
+def shape_of(date: str) -> str:
+    """The style of a date that fits none of our formats, from its first three parts.
+
+    >>> shape_of("02-Jan-2020 10:15"), shape_of("1/2/20")
+    ('9-a-99', '9/9/9')
     """
-    >>> moment_of("7/13/1983 11:23 PM")
-    '1983-07-13T23:23:00'
-    """
-    if ISO.fullmatch(cell):
-        return cell
-    if DAMAGED.search(cell):
-        raise ValueError(NOT_TEXT)
-    match = MOMENT.fullmatch(cell)
-    if not match:
-        if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell) or min(cell) < " ":
-            raise BadRow(f"{cell[:30]!a} for a date-time" if cell else "no date-time")
-        return cell  # it matches only those that are written the same
-    day, hour, minute, second, fraction, noon, zone = match.groups("")
-    hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
-    clock = f"{hours:02}:{minute or '00'}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
-    return f"{day_of(day)}T{clock}{zone.replace(':', '')}"
+    shape = re.sub(r"\d\d?", "9", re.sub(r"[^\W\d]+", "a", " ".join(date.split())))
+    return "".join(re.findall(r"\W*\w+", shape)[:3])
 
 
-def buyer_of(cell: str) -> str:
-    if not cell or ROUNDED.fullmatch(cell):
-        raise BadRow(f"{cell!a}, a rounded number, for a user" if cell else "no user")
-    if DAMAGED.search(cell):
-        raise ValueError(NOT_TEXT)
-    return cell
+def text_in(cell: str) -> str:
+    """A database writes an empty cell as \\N."""
+    return "" if cell.strip() == r"\N" else clean(cell.strip(), "a cell")
 
 
 def header_in(row: List[str]) -> List[str]:
@@ -276,265 +296,243 @@ class RowReader:
     """Turns the rows of one file into purchases. A header says where later rows keep each cell."""
 
     def __init__(self, delimiter: str) -> None:
-        self.sale_of = lru_cache(2**16)(partial(sale_of, delimiter))
-        self.day_of = lru_cache(2**16)(day_of)
+        self.delimiter = delimiter
+        self.numbers = Styles("give every number two decimals")
+        self.dates = Styles("write every date in one way")
+        # Cells repeat, so each is read once.
+        self.sale_of = lru_cache(2**16)(self.read_sale)
+        self.day_of = lru_cache(2**16)(self.read_day)
+        self.transaction_of = lru_cache(2**8)(self.read_transaction)
         self.use(COLUMNS)
 
     def use(self, names: List[str]) -> None:
-        missing = [name for name in USED if names.count(name) != 1]
+        missing = [name for name in SALE + TRANSACTION if names.count(name) != 1]
         if missing:
-            raise ValueError(f"the header needs one column named {', one named '.join(missing)}")
-        self.used_cells = itemgetter(*map(names.index, USED))
+            raise BadInput(f"the header needs one column named {', one named '.join(missing)}")
+        self.sale_cells = itemgetter(*map(names.index, SALE))
+        self.transaction_cells = itemgetter(*map(names.index, TRANSACTION))
         self.width = max(place for place, name in enumerate(names, 1) if name)
 
-    def purchases_in(self, row: List[str]) -> List[Purchase]:
-        try:
-            if len(row) < self.width or any(row[self.width:]):
-                raise BadRow(f"{len(row)} cells, not {self.width}")
-            *sold, user, when = self.used_cells(row)
-            sale = self.sale_of(*sold)
-            return [(f"{moment_of(when.strip(), self.day_of)} {buyer_of(user.strip())}", sale)]
-        except BadRow:
-            if header_in(row):
-                self.use(header_in(row))
-            elif "".join(row).strip():
-                raise
-            return []
+    def number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
+        """Between commas, a decimal point is the rule. Between semicolons or tabs there is none."""
+        values = {point: value for point, value in readings(cell).items() if fits(value)}
+        if not values:
+            raise BadRow(f"{cell[:30]!a} for a {what}" if cell else f"no {what}")
+        is_clear = len(set(values.values())) == 1
+        if not is_clear and self.delimiter != ",":
+            one, other = (f"{value.normalize():f}" for value in values.values())
+            raise BadInput(f"{cell} may be {one} or {other}; use two decimals")
+        if not cell.isdigit():
+            self.numbers.note(cell, tuple(values) if is_clear else (".",), is_clear)
+        return values["." if "." in values else ","]
 
+    def read_sale(self, cells: Tuple[str, ...]) -> Sale:
+        index, winery, variety, price, quantity = (cell.strip() for cell in cells)
+        if not text_in(winery):
+            raise BadRow("no winery")
+        wine = self.number(index.lstrip("\ufeff"), "whole-number index",
+                           lambda value: value == int(value) and "E" not in index.upper())
+        return Sale(int(wine), re.sub(r"\n+|\t", " ", winery), folded(text_in(variety)),
+                    self.number(price.strip("$").strip(), "price", lambda value: True),
+                    self.number(quantity, "positive quantity", lambda value: value > 0))
 
-def read_file(skipped: Any, piece: Piece, lines: Iterator[str]) -> Iterator[Purchase]:
-    """A whole file's purchases. With an accumulator for `skipped`, bad rows are only counted."""
-    csv.field_size_limit(MAX_CELL)
-    ended = (line + "\n" for line in lines)  # a quoted cell may go on in the next line
-    head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in islice(ended, 100)]
-    if "\0" in "".join(head[:1]):
-        raise BadInput(f"{piece[0]}: {NOT_TEXT}")
-    delimiter, title = layout_of(head)
-    texts = (line.replace("\0", "\ufffd") for line in chain(head[title:], ended))  # csv rejects NUL
-    rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
-    reader = RowReader(delimiter)
-    try:
+    def read_day(self, text: str) -> str:
+        """In ISO form if it is clear. If not, it matches only dates written in the same order."""
+        days = days_meant(text)
+        is_clear = len(set(days.values())) == 1
+        self.dates.note(text, tuple(days) or (shape_of(text),), is_clear)
+        return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
+
+    def moment_of(self, cell: str) -> str:
+        """
+        >>> RowReader(",").moment_of("7/13/1983 11:23 PM")
+        '1983-07-13T23:23:00'
+        """
+        if ISO.fullmatch(cell):
+            self.dates.note(cell, ("%Y-%m-%d",))
+            return cell
+        match = MOMENT.fullmatch(text_in(cell))
+        if not match:
+            if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell) or min(cell) < " ":
+                raise BadRow(f"{cell[:30]!a} for a date-time" if text_in(cell) else "no date-time")
+            self.dates.note(cell, (shape_of(cell),), is_clear=False)
+            return cell  # it matches only those that are written the same
+        day, hour, minute, second, fraction, noon, zone = match.groups("")
+        hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
+        clock = f"{hours:02}:{minute or '00'}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
+        return f"{self.day_of(day)}T{clock}{zone.replace(':', '')}"
+
+    def read_transaction(self, cells: Tuple[str, str]) -> str:
+        user = text_in(cells[0])
+        if not user or ROUNDED.fullmatch(user):
+            raise BadRow(f"{user!a}, a rounded number, for a user" if user else "no user")
+        return f"{self.moment_of(cells[1].strip())} {user}"
+
+    def purchases_in(self, rows: Iterable[List[str]], skipped: Any) -> Iterator[Purchase]:
+        """With an accumulator for `skipped`, bad rows are only counted."""
         for row in rows:
             try:
-                yield from reader.purchases_in(row)
-            except BadRow as error:
-                if skipped is None:
-                    raise ValueError(f"a row has {error} (--skip-bad-rows drops it)") from None
-                skipped.add(1)
+                if len(row) != self.width and (len(row) < self.width or any(row[self.width:])):
+                    raise BadRow(f"{len(row)} cells, not {self.width}")
+                sale = self.sale_of(self.sale_cells(row))
+                yield self.transaction_of(self.transaction_cells(row)), sale
+            except BadRow as fault:
+                if header_in(row):
+                    self.use(header_in(row))
+                elif any(cell.strip() not in ("", r"\N") for cell in row):
+                    if skipped is None:
+                        quoted = ascii(self.delimiter.join(row)[:80])
+                        raise BadInput(f"{quoted} has {fault} (--skip-bad-rows drops it)") from None
+                    skipped.add(1)
+
+
+def read_file(lines: Iterable[str], source: str, skipped: Any) -> Iterator[Purchase]:
+    csv.field_size_limit(MAX_CELL)
+    lines = iter(lines)
+    first = next(lines, "")
+    if "\0" in first:  # UTF-16, or an archive
+        clean(first, source)
+    # A quoted cell may go on in the next line, and csv takes no NUL.
+    ended = (line.replace("\0", "\ufffd") + "\n" for line in chain([first], lines))
+    head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in islice(ended, 100)]
+    delimiter, title = layout_of(head)
+    rows = csv.reader(chain(head[title:], ended), delimiter=delimiter, skipinitialspace=True,
+                      strict=True)
+    try:
+        yield from RowReader(delimiter).purchases_in(rows, skipped)
     except csv.Error as error:
         cause = "a quote is out of place or never closed, or a cell is too long"
-        raise BadInput(f"{piece[0]}: {cause} ({error}), by line {title + rows.line_num}") from error
-    except ValueError as error:
-        place = f"line {title + rows.line_num}, {delimiter.join(row)[:80]!r}"
-        raise BadInput(f"{piece[0]}: {error}: {place}") from error
+        raise BadInput(f"{source}, by line {title + rows.line_num}: {cause} ({error})") from None
+    except BadInput as error:
+        raise BadInput(f"{source}, line {title + rows.line_num}: {error}") from None
 
 
-# ---- Spark and files ----
+# ---- Spark and files: the same in each batch script, since each must run alone ----
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def show(text: str, stream: int = 1) -> None:
-    """Print in UTF-8 whatever the locale, and without codes that a terminal would obey."""
-    with suppress(OSError):  # the terminal may be gone
-        os.write(stream, re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", "?", text).encode(errors="replace"))
+def clean(text: str, source: str) -> str:
+    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+    if "\ufffd" in text or "\0" in text:
+        cure = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+    return text
 
 
-def say(message: str) -> None:
-    show(f"{os.path.basename(__file__)}: {message}\n", stream=2)
-
-
-def spark_conf() -> SparkConf:
-    """What spark-submit was told, then our defaults: no UI, and loopback when local."""
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # started without spark-submit
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+def spark_context() -> SparkContext:
+    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # so that an empty file is seen
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
-    return conf
-
-
-def spark_context(conf: SparkConf) -> SparkContext:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     sc = SparkContext.getOrCreate(conf)
     sc.setLogLevel(conf.get("spark.log.level", "OFF"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark's own fails if Java is gone
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any, str]:
-    """A path's file system, its Hadoop path, and its real name: a URI, or local from the root."""
-    where = sc._jvm.org.apache.hadoop.fs.Path("./" + path if re.match("[^/]*:[^/]", path) else path)
+def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+    """A path's Hadoop file system, and its full name there."""
+    where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
-    uri = fs.makeQualified(where).toString()
-    return fs, where, os.path.realpath(uri[len("file:"):]) if uri.startswith("file:") else uri
+    return fs, fs.makeQualified(where)
 
 
-def literal(name: str) -> str:
-    """To Hadoop, brackets in a name are a pattern, and a comma starts the next name."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name).replace(",", r"{\,}")
+def full_name(sc: SparkContext, path: str) -> str:
+    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    uri = locate(sc, path)[1].toString()
+    return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
-def local_names(sc: Any, path: str) -> Iterator[str]:
-    """What a path holds on the local disk. Hadoop would pass over some of it without a word."""
-    path = re.sub("^file:/+", "/", path)
-    pattern = glob.escape(path) if os.path.exists(path) else path.replace("[^", "[!")
-    for name in glob.glob(pattern) + glob.glob(pattern + "/**/[!_]*", recursive=True):
-        if not (os.path.isfile(name) or os.path.isdir(name)):
-            raise BadInput(f"{name}: Spark cannot read a pipe or a broken link")
-        text = os.fsencode(name).decode(errors="replace")
-        if max(text) > "~" and not sc._jvm.java.io.File(text).exists():
-            raise BadInput(f"{name}: Java cannot open this name; set LC_ALL=C.UTF-8, or rename it")
-        yield os.path.realpath(name)
+def is_data(path: str) -> bool:
+    """Not hidden, and no mark such as _SUCCESS."""
+    return not os.path.basename(path).startswith((".", "_"))
 
 
-def pieces_of(lines: Any) -> List[Piece]:
-    """The part of a file that each partition of a textFile holds."""
-    pieces = []
-    for partition in lines._jrdd.partitions():
-        file, _, span = partition.inputSplit().toString().rpartition(":")  # NAME:START+LENGTH
-        start, length = map(int, span.split("+"))
-        pieces.append((re.sub("^file:", "", file), start, length))
-    return pieces
+def local_files(path: str) -> List[str]:
+    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        names = [os.path.join(path, name) for name in os.listdir(path)]
+    elif os.path.lexists(path):
+        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+    else:
+        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 
-def names_in(sc: Any, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or URI stands for. No output may touch any of it."""
-    fs, where, real = locate(sc, path)
-    if "**" in path and not fs.exists(where):
-        raise BadInput(f"{path}: Hadoop's globs have no **; name the folder, which is read in full")
-    if real.startswith("/"):
-        fs.setVerifyChecksum(False)  # or a file that Spark wrote could never be edited
-    pattern = sc._jvm.org.apache.hadoop.fs.Path(literal(fs.getWorkingDirectory().toString()), where)
-    found = fs.listStatus(where) if fs.exists(where) else fs.globStatus(pattern) or []
-    names = [status.getPath().toString() for status in found]
-    names = [name for name in names if not os.path.basename(name).startswith((".", "_"))]
-    inputs = {real, *(re.sub("^file:", "", name) for name in names), *local_names(sc, path)}
+def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
+    for status in found:
+        name = re.sub("^file:", "", status.getPath().toString())
+        if is_data(name) and status.isDirectory():
+            yield from hadoop_files(fs, fs.listStatus(status.getPath()))
+        elif is_data(name):
+            yield name
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
+    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
+    source, (fs, where) = full_name(sc, path), locate(sc, path)
+    files = local_files(source) or sorted(
+        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
+    )
+    if not files:
+        raise BadInput(f"{path} holds no file")
+    inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
-        if (locate(sc, output)[2] + "/").startswith(tuple(name + "/" for name in inputs)):
-            raise BadInput(f"{output}: the output would replace or lie inside the input {path}")
-    return names
+        if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
+            raise BadInput(f"{output} would replace or lie inside the input {path}")
+    return files
 
 
-def read_lines(sc: Any, path: str, outputs: Iterable[str], least_piece: int = 1) -> "RDD[str]":
-    names, settings = names_in(sc, path, outputs), sc._jsc.hadoopConfiguration()
-    settings.set("mapreduce.input.fileinputformat.input.dir.recursive", "true")
-    settings.set("mapreduce.input.fileinputformat.split.minsize", str(least_piece))
-    lines = sc.textFile(",".join(map(literal, names)), sc.defaultParallelism)
-    if not names or not lines.getNumPartitions():
-        raise BadInput(f"{path}: no such file to read (Hadoop skips names that start with . or _)")
-    for file, start, _ in pieces_of(lines):
-        if file.endswith(".bz2") and start == 0:  # Hadoop takes any other file for an empty one
-            fs, where, _ = locate(sc, file if re.match(r"\w+:", file) else "file:" + file)
-            with closing(fs.open(where)) as stream:
-                head = bytes(max(stream.read(), 0) for _ in range(10))
-            if not re.fullmatch(rb"BZh\d(1AY&SY|\x17rE8P\x90)", head):
-                raise BadInput(f"{file}: not a whole bzip2 file")
-    return lines
+def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
+    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
+    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
+    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
+    return sc.textFile(uris, sc.defaultParallelism)
 
 
-def map_pieces(lines: Any, read: Callable[[Piece, Iterator[str]], Iterable[Any]]) -> "RDD[Any]":
-    """mapPartitions over a textFile, for a function that must know which piece it reads."""
-    def read_whole(named: Tuple[str, str]) -> Iterable[Any]:
-        file, text = re.sub("^file:", "", named[0]), named[1].lstrip("\ufeff")
-        return read((file, 0, len(text)), iter(re.split("\r\n|\r|\n", text)))
-
-    pieces, sc = pieces_of(lines), lines.context
-    if len(pieces) > 100 and all(length < 2**20 for _, _, length in pieces):
-        # A task for each of many small files is slow, and wholeTextFiles packs them together.
-        return sc.wholeTextFiles(lines.name(), sc.defaultParallelism).flatMap(read_whole)
-    return lines.mapPartitionsWithIndex(lambda index, part: read(pieces[index], part))
-
-
-def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
-    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
-    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
-    if len(few) < share:
-        return sorted(few)
-    ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
-    # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
-    parts = range(ordered.getNumPartitions())
-    return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
-
-
-def check_outputs(sc: SparkContext, outputs: Iterable[str]) -> None:
-    """Find what cannot be written before the work is done, and make missing folders."""
-    for output in outputs:
-        fs, where, real = locate(sc, output)
-        irregular = os.path.exists(real) and not (os.path.isfile(real) and os.access(real, os.W_OK))
-        if irregular or fs.isDirectory(where) or output.endswith("/") or "??" in output:
-            raise BadInput(f"{output}: not a regular file that can be written")
-        made = fs.mkdirs(fs.makeQualified(where).getParent())
-        if not made or (real.startswith("/") and not os.access(os.path.dirname(real), os.W_OK)):
-            raise BadInput(f"{output}: its folder cannot be written")
-
-
-def replacer(sc: Any, draft: Path, real: str) -> Callable[[], Any]:
-    """Bring a draft beside its file, and give the quick last step, which puts it in its place."""
-    if real.startswith("/"):
-        with suppress(FileNotFoundError):
-            shutil.copymode(real, draft)
-        return lambda: draft.replace(real)
-    fs, where, _ = locate(sc, real)
-    upload = locate(sc, f"{os.path.dirname(real)}/{draft.parent.name}")[1]
-    fs.createNewFile(upload)
-    fs.deleteOnExit(upload)
-    fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], upload)
-
-    def rename() -> None:
-        fs.delete(where, False)  # HDFS does not rename over a file
-        if not fs.rename(upload, where):
-            raise BadInput(f"{real}: cannot be replaced")
-
-    return rename
-
-
-def write_files(sc: Any, files: Dict[str, Iterable[str]]) -> None:
-    """Finish every draft before replacing any file, and show the head of the first."""
-    with ExitStack() as cleanup:
-        drafts = {}
-        for output, lines in files.items():
-            real = locate(sc, output)[2]
-            beside = os.path.dirname(real) if real.startswith("/") else None
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory("", ".draft-", beside))
-            drafts[real] = Path(folder, "draft")
-            with drafts[real].open("w", encoding="utf-8", newline="") as file:
-                file.writelines(lines)
-        with next(iter(drafts.values())).open(encoding="utf-8") as first:
-            head = [line.rstrip("\n")[:100] for line in islice(first, 10)]
-        for replace in [replacer(sc, draft, real) for real, draft in drafts.items()]:
-            replace()
+def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
+    """Draft every file before replacing any, and show the head of the first."""
+    first = next(iter(files))
+    folder = os.path.dirname(full_name(sc, first))
+    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if beside:
+        os.makedirs(beside, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+        drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
+        for path, draft in drafts.items():
+            fs, target = locate(sc, path)
+            is_folder = path.endswith("/") or fs.isDirectory(target)
+            if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
+                raise BadInput(f"{path} is not a regular file")
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(files[path])
+        with drafts[first].open("rb") as result:
+            head = [line.rstrip()[:100] for line in islice(result, 10)]
+        for path, draft in drafts.items():
+            if beside:
+                draft.replace(os.path.realpath(full_name(sc, path)))
+            else:
+                fs, target = locate(sc, path)
+                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
-    show("\n".join([*head, f"Wrote {next(iter(files))}{others}\n"]))
+    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def run(job: Callable[[], None]) -> int:
-    """Run a job, and give its exit code. A failure, here or on an executor, takes one line."""
-    logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
-    for number in signal.SIGTERM, signal.SIGHUP:  # clean up after these as after Ctrl-C
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+def run(job: Callable[[], None]) -> None:
+    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
     try:
         job()
-        return 0
-    except KeyboardInterrupt:
-        return 130
-    except (BadInput, OSError) as error:
-        cause = str(error)
     except Exception as error:
-        if not type(error).__module__.startswith(("py4j", "pyspark")):
+        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (known or isinstance(error, (BadInput, OSError))):
             raise
-        ours = re.findall(r"BadInput: (.+)", str(error))
-        others = re.findall(r"\w+(?:Error|Exception): (?!Traceback).+", str(error)) or [error]
-        cause = ours[0] if ours else f"Spark failed on {' '.join(sys.argv[1:])}: {others[-1]}"
-    if any(word in cause for word in sys.argv if "??" in word):
-        cause += " (Java turns accents into ?? unless LC_ALL=C.UTF-8)"
-    say(f"error: {cause}")
-    return 1
+        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
 
 
 # ---- The command ----
@@ -590,25 +588,30 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    sc = spark_context(spark_conf())
-    # A quoted cell may hold line breaks, so each file must be one piece.
-    lines = read_lines(sc, args.input, args.outputs.values(), least_piece=sys.maxsize)
-    check_outputs(sc, args.outputs.values())
+    sc: Any = spark_context()
+    # A quoted cell may hold line breaks, so each file must be one partition.
+    settings = sc._jsc.hadoopConfiguration()
+    settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
+    lines = read_lines(sc, input_files(sc, args.input, args.outputs.values()))
 
-    skipped = sc.accumulator(0)
-    purchases = map_pieces(lines, partial(read_file, skipped if args.skip_bad_rows else None))
-    if not purchases.persist(StorageLevel.DISK_ONLY).count():
-        why = "every row is bad; run without --skip-bad-rows to see why"
-        raise BadInput(f"{args.input}: {why if skipped.value else 'holds no purchase'}")
-    if args.skip_bad_rows:
-        say(f"bad rows skipped: {skipped.value}")
+    skipped = sc.accumulator(0) if args.skip_bad_rows else None
+    summaries = (
+        lines.mapPartitions(lambda file: chunks(read_file(file, args.input, skipped), AT_ONCE))
+        .map(summary_of)
+        .persist(StorageLevel.DISK_ONLY)
+    )
+    if not summaries.count():
+        why = "; run without --skip-bad-rows to see why" if skipped and skipped.value else ""
+        raise BadInput(f"{args.input} holds no purchase{why}")
+    if skipped:
+        print(f"bad rows skipped: {skipped.value}", file=sys.stderr)
 
     results: Dict[Tuple[str, str], Iterable[str]] = defaultdict(list)
     if (TOGETHER, ALL) in args.outputs:
-        results[TOGETHER, ALL] = together_lines(purchases)
+        results[TOGETHER, ALL] = together_lines(summaries)
     varieties = {variety for analysis, variety in args.outputs if analysis in TOTALS}
     if varieties:
-        tables = totals(purchases, varieties)
+        tables = totals(summaries, varieties)
         results.update((key, ranked_lines(amounts)) for key, amounts in tables.items())
     for variety in args.variety:
         if ("bottles_sold", folded(variety)) not in results:
@@ -617,4 +620,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(run(main))
+    run(main)

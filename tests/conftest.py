@@ -31,7 +31,6 @@ def sc(tmp_path_factory):
     mount = tmp_path_factory.getbasetemp().as_uri()
     conf = SparkConf().setMaster("local[2]").set("spark.ui.showConsoleProgress", "false")
     conf.set("spark.ui.enabled", "false").set("spark.log.level", "OFF")
-    conf.set("spark.hadoopRDD.ignoreEmptySplits", "false")  # as the scripts set it
     conf.set("spark.hadoop.fs.viewfs.mounttable.t.link./d", mount)
     with pytest.MonkeyPatch.context() as patch:
         for name in "SPARK_HOME", "PYSPARK_DRIVER_PYTHON":
@@ -79,27 +78,27 @@ def typed(monkeypatch):
 def call(sc, typed):
     """Run a batch script's command on the session's context, in about that many partitions."""
 
-    def run(script, *argv, parts=2, code=0):
+    def run(script, *argv, parts=2):
         typed(script, *argv)
         sc._jsc.sc().conf().set("spark.default.parallelism", str(parts))
         try:
-            assert script.run(script.main) == code
-        finally:
+            script.run(script.main)
+        finally:  # as a new context would start
             sc._jsc.sc().conf().remove("spark.default.parallelism")
+            sc._jsc.hadoopConfiguration().unset("mapreduce.input.fileinputformat.split.minsize")
 
     return run
 
 
 @pytest.fixture
-def refusal(call, capfd):
+def refusal(call):
     """The one line with which a command fails."""
 
-    def run(script, *argv, by_spark=False):
-        capfd.readouterr()
-        call(script, *argv, code=1)
-        [line] = capfd.readouterr().err.splitlines()
+    def run(script, *argv):
+        with pytest.raises(SystemExit) as stop:
+            call(script, *argv)
+        [line] = stop.value.code.splitlines()
         assert line.startswith(f"{script.__name__}.py: error: ")
-        assert by_spark or "Spark failed" not in line
         return line
 
     return run

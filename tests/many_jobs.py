@@ -7,6 +7,8 @@ import json
 import runpy
 import sys
 
+from pyspark import SparkContext
+
 if __name__ == "__main__":
     plan, codes = sys.argv[1], []
     with open(plan) as file:
@@ -15,7 +17,11 @@ if __name__ == "__main__":
         sys.argv = command
         try:
             runpy.run_path(command[0], run_name="__main__")
+            codes.append(0)
         except SystemExit as stop:
-            codes.append(stop.code)
+            print(stop.code)
+            codes.append(1)
+        settings = SparkContext.getOrCreate()._jsc.hadoopConfiguration()
+        settings.unset("mapreduce.input.fileinputformat.split.minsize")  # as in a new context
     with open(plan, "w") as file:
         json.dump(codes, file)

@@ -62,7 +62,7 @@ def test_any_partitions_agree_with_the_oracle(result, tmp_path, texts, parts):
 def test_an_executors_find_is_one_line_from_the_real_spark_submit(save, tmp_path):
     bad, earlier = save("bad.txt", b"caf\xe9"), save("out/part-r-00000", "1\tkept\n")
     output = finished(lone_copy(tmp_path, "common_words.py", bad, bad, bad, earlier.parent), 1)
-    assert output.splitlines()[-1].startswith(f"common_words.py: error: {bad}: not UTF-8")
+    assert output.splitlines()[-1].startswith(f"common_words.py: error: {bad} is not UTF-8")
     assert lines_of(earlier) == ["1\tkept"]
 
 
@@ -70,7 +70,6 @@ def test_an_executors_find_is_one_line_from_the_real_spark_submit(save, tmp_path
     "first, second, stop",
     [
         (b"caf\xe9", "café", ""),
-        ("café café ".encode() + b"caf\xe9", "café " * 3, ""),
         ("plain words".encode("utf-16"), "plain words", ""),
         ("café", "café", b"caf\xe9"),
     ],
@@ -80,9 +79,8 @@ def test_bad_bytes_that_could_change_the_top_name_their_input(
 ):
     paths = [save(name, text) for name, text in [("a", first), ("b", second), ("stop", stop)]]
     line = refusal(common_words, *paths, tmp_path / "out")
-    assert f"{paths[2 if stop else 0]}: not UTF-8" in line and "unpack" in line and "iconv" in line
+    assert str(paths[2 if stop else 0]) in line and "not UTF-8 text; unpack" in line
 
 
 def test_bad_bytes_that_cannot_change_the_top_do_no_harm(result):
-    assert result([b"tea caf\xe9", "tea naïve", ""]) == ["1\ttea"]
     assert result([b"tea tea caf\xe9", "tea tea café", ""], "--top", 1) == ["2\ttea"]

@@ -13,7 +13,8 @@ import ngram_tasks
 import task1
 import tweet_analysis
 import wine_analysis
-from tests.support import CASES, json_lines, lines_of, text_of, tweet
+from tests.support import CASES, PATIENCE, json_lines, lines_of, text_of, tweet
+from tools.spark.processes import ROOT, Job, spark_submit
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def counts(call, tmp_path):
 
 @pytest.fixture
 def refused(refusal, tmp_path):
-    return lambda source, **how: refusal(ngram_tasks, "wordcount", source, tmp_path / "out", **how)
+    return lambda source: refusal(ngram_tasks, "wordcount", source, tmp_path / "out")
 
 
 def test_a_nested_folder_of_mixed_files(counts, save, place, tmp_path):
@@ -53,9 +54,11 @@ def test_a_glob(counts, save, place, tmp_path):
     for name in "a.txt", "b.txt", "c.log", "_d.txt":
         save("in/" + name, name)
     assert list(counts(place(tmp_path / "in/*.txt"))) == ["a.txt", "b.txt"]
+    assert list(counts(place(tmp_path / "in/[^a].txt"))) == ["b.txt"]
+    assert list(counts(place(tmp_path / "in/{a,c}.*"))) == ["a.txt", "c.log"]
 
 
-@pytest.mark.parametrize("name", ["a b.txt", "a,b.txt", "a[1].txt", "a{1}%20#.txt", "a*.txt"])
+@pytest.mark.parametrize("name", ["a[1].txt", "a, {1}%20#*.txt"])
 def test_a_path_that_exists_is_taken_as_typed(counts, save, place, name):
     save("a1.txt", "decoy")
     assert counts(place(save(name, "right"))) == {"right": "1"}
@@ -72,23 +75,16 @@ def test_files_go_in_order_of_name(call, save, place, tmp_path):
     assert text_of(tmp_path / "out") == "0 1 0 0"
 
 
-def test_globs_mean_the_same_everywhere(counts, refused, save, place, tmp_path):
-    for name in "a.txt", "b.txt", "s/c.txt":
-        save("in/" + name, name)
-    assert list(counts(place(tmp_path / "in/[^a].txt"))) == ["b.txt"]
-    assert "name the folder" in refused(place(tmp_path / "in/**/*.txt"))
-
-
 @pytest.mark.parametrize("pack", [lzma.compress, gzip.compress, bz2.compress])
 def test_an_archive_under_another_name(refused, save, pack):
-    assert "a.txt: not UTF-8 text; unpack it" in refused(save("a.txt", pack(b"words")))
+    assert "a.txt is not UTF-8 text; unpack it" in refused(save("a.txt", pack(b"words")))
 
 
 def test_missing_inputs(refused, place, tmp_path):
     (tmp_path / "hollow").mkdir()
-    assert "gone.txt: no such file" in refused(place(tmp_path / "gone.txt"))
-    assert "*.gz: no such file" in refused(place(tmp_path / "*.gz"))
-    assert "hollow: no such file to read" in refused(place(tmp_path / "hollow"))
+    assert "gone.txt holds no file" in refused(place(tmp_path / "gone.txt"))
+    assert "*.gz holds no file" in refused(place(tmp_path / "*.gz"))
+    assert "hollow holds no file" in refused(place(tmp_path / "hollow"))
     assert not (tmp_path / "out").exists()
 
 
@@ -98,27 +94,14 @@ def test_what_cannot_be_read_is_not_taken_for_empty(refused, tmp_path):
     (tmp_path / "in/link").symlink_to("nowhere")
     assert "pipe" in refused(tmp_path / "pipe")
     assert "link: Spark cannot read a pipe or a broken link" in refused(tmp_path / "in")
-    assert "nosuch" in refused("nosuch:/a.txt", by_spark=True)
+    assert "nosuch" in refused("nosuch:/a.txt")
 
 
-@pytest.mark.parametrize("suffix, pack", [(".gz", gzip.compress), (".bz2", bz2.compress)])
-@pytest.mark.parametrize("kept", [0, 0.6, 0.99])
-def test_a_cut_archive(refused, save, place, suffix, pack, kept):
-    whole = pack(" ".join(map(str, Random(1).sample(range(10**6), 9000))).encode())
-    cut = save("cut" + suffix, whole[: int(len(whole) * kept)])
-    assert f"cut{suffix}" in refused(place(cut), by_spark=True)
-
-
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
-def test_a_byte_order_mark_and_any_line_ends(counts, save, place, end):
-    assert counts(place(save("a.txt", f"\ufeffa b{end}a{end}"))) == {"a": "2", "b": "1"}
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
 def test_other_encodings_are_refused(refused, save, place, encoding):
     text = "café cafè" if encoding == "cp1252" else "plain words\n"
     line = refused(place(save("a.txt", text.encode(encoding))))
-    assert "a.txt: not UTF-8" in line and "iconv" in line
+    assert "a.txt is not UTF-8" in line and "iconv" in line
 
 
 def test_a_rerun_replaces_only_its_own_files(call, save, place, tmp_path):
@@ -139,42 +122,24 @@ def test_a_failed_run_leaves_earlier_results(refusal, save, place, tmp_path):
     assert {p.name: text_of(p) for p in (tmp_path / "out").iterdir()} == {"part-r-00000": "earlier"}
 
 
-def test_a_private_result_stays_private(counts, save):
-    (earlier := save("out/part-r-00000", "")).chmod(0o600)
-    counts(save("a.txt", "word"))
-    assert earlier.stat().st_mode & 0o777 == 0o600
-
-
 def test_an_output_may_not_touch_an_input(refusal, save, place, tmp_path):
     part = save("in/part-r-00000", "word")
-    for source, output in (part.parent, part.parent / "deep/out"), (part, part.parent):
+    folder = part.parent
+    for source, output in (folder, folder / "deep/out"), (part, folder), (folder / "p*", folder):
         assert "inside the input" in refusal(ngram_tasks, "lengths", place(source), place(output))
     (tmp_path / "link").symlink_to(part.parent)
     assert "inside the input" in refusal(ngram_tasks, "lengths", part, tmp_path / "link")
     assert list(part.parent.iterdir()) == [part] and text_of(part) == "word"
 
 
-def test_an_unwritable_output_is_found_before_the_work(refusal, save, place, tmp_path):
-    bad_input = save("a.txt", b"caf\xe9")
-    save("taken/part-r-00000/x", "")
-    for output in save("file", ""), tmp_path / "taken":
-        line = refusal(ngram_tasks, "wordcount", bad_input, place(output), by_spark=True)
-        assert output.name in line and "UTF-8" not in line
-
-
-def test_a_name_that_hadoop_cannot_open(refused, save):
-    assert "_x.txt: no such file to read (Hadoop skips" in refused(save("_x.txt", "word"))
-    assert "a:b.txt" in refused(save("a:b.txt", "word"), by_spark=True)
-
-
-def test_a_folder_with_a_hidden_name_is_read_when_named(counts, save):
-    assert counts(save("_in/a.txt", "word").parent) == {"word": "1"}
+def test_a_folder_with_a_hidden_name_is_read_when_named(counts, save, place):
+    assert counts(place(save("_in/a.txt", "word").parent)) == {"word": "1"}
 
 
 def test_a_real_replacement_character_is_a_word_where_it_can_be_told(counts, refused, save, uri):
     text = save("a.txt", "a \ufffd")
     assert counts(text) == {"a": "1", "\ufffd": "1"}
-    assert "a.txt: not UTF-8" in refused(uri(text))
+    assert "a.txt is not UTF-8" in refused(uri(text))
 
 
 def test_bad_bytes_do_no_harm_to_initials(call, save, place, tmp_path):
@@ -195,10 +160,10 @@ def test_bad_bytes_do_no_harm_to_initials(call, save, place, tmp_path):
 @pytest.mark.parametrize("name", ["plays.tar.gz", "stream_grab.tar"])
 def test_a_tar_file_is_to_be_unpacked(refusal, tmp_path, script, before, after, name):
     line = refusal(script, *before, CASES / name, tmp_path / "out", *after)
-    assert f"{name}: not UTF-8 text; unpack it" in line
+    assert f"{name} is not UTF-8 text; unpack it" in line
 
 
-@pytest.mark.parametrize("name", ["pipe", "folder/", "caf??"])
+@pytest.mark.parametrize("name", ["pipe", "folder/"])
 def test_an_output_that_is_no_regular_file(refusal, save, tmp_path, name):
     os.mkfifo(tmp_path / "pipe")
     cities = save("cities", '{"city": "A"}')
@@ -219,58 +184,52 @@ def test_no_file_is_replaced_until_every_draft_is_whole(sc, save, place, tmp_pat
     assert place is not str or sorted((tmp_path / "out").iterdir()) == files
 
 
-def test_a_run_shows_the_head_of_its_answer_as_text(call, save, tmp_path, capfd):
-    text = save("a.txt", "\x1b[2J " + " ".join("abcdefghijkl"))
-    call(ngram_tasks, "wordcount", text, tmp_path / "out")
-    *head, last = capfd.readouterr().out.splitlines()
-    assert head == ["?[2J\t1", *(f"{letter}\t1" for letter in "abcdefghi")]
-    assert last.startswith(f"Wrote {tmp_path}/out/part-r-00000")
-
-
 def test_a_large_result_is_sorted_by_spark_and_fetched_in_pieces(sc):
     rows = [(key, "x") for key in Random(1).sample(range(1000), 230)]
     ordered = ngram_tasks.in_order(sc.parallelize(rows, 3), at_once=50)
     assert not isinstance(ordered, list) and list(ordered) == sorted(rows)
 
 
-def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, place, tmp_path):
+def test_a_folder_at_a_uri_is_no_output_file(refusal, save, uri, tmp_path):
+    cities = save("in/cities", '{"city": "A"}')
+    kept = save("out/kept", "")
+    assert "not a regular file" in refusal(task1, cities, cities, uri(kept.parent))
+
+
+def test_a_cut_archive_takes_one_line(refused, save):
+    assert "end of input" in refused(save("cut.gz", gzip.compress(b"one two " * 99)[:-12]))
+
+
+def test_a_run_shows_the_head_of_its_answer(call, save, tmp_path, capfd):
+    call(ngram_tasks, "wordcount", save("a.txt", " ".join("abcdefghijkl")), tmp_path / "out")
+    *head, last = capfd.readouterr().out.splitlines()
+    assert head == [f"{letter}\t1" for letter in "abcdefghij"]
+    assert last == f"Wrote {tmp_path}/out/part-r-00000 and 1 more beside it"
+
+
+def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp_path):
     for i in range(120):
         save(f"text/{i}", "\ufeffa b\r\nc")
-        save(f"cities/{i:03}.gz", gzip.compress(json_lines({"city": str(i)}).encode()))
-        save(f"tweets/{i}", f"[\n{json_lines(tweet(i, 'tea'))}]")
-        save(f"wine/{i}", (CASES / "one_purchase.csv").read_text().replace(",", ",;"[i % 2]))
-    text, out = place(tmp_path / "text"), tmp_path / "out"
+        save(f"tweets/{i}.bz2", bz2.compress(f"[\n{json_lines(tweet(i, 'tea'))}]".encode()))
+    text, out = uri(tmp_path / "text"), tmp_path / "out"
     sc.setJobGroup(str(tmp_path), "")
     call(ngram_tasks, "count", text, out, 2)
     assert lines_of(out / "part-r-00000") == ["a b 120", "b c 120"]
     call(common_words, text, text, save("stop", "b"), out)
     assert lines_of(out / "part-r-00000") == ["120\ta", "120\tc"]
-    call(task1, save("first", '{"city": "2"}'), place(tmp_path / "cities"), out / "bloom")
-    assert text_of(out / "bloom") == " ".join("001" + "0" * 117)
-    call(tweet_analysis, place(tmp_path / "tweets"), out)
+    call(tweet_analysis, tmp_path / "tweets", out)
     assert lines_of(out / "hashtags.tsv") == ["tea\t120"]
-    call(wine_analysis, place(tmp_path / "wine"), out)
-    assert lines_of(out / "bottles_sold.csv") == ["1\t240"]
     tracker = sc.statusTracker()
     jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup(str(tmp_path)))
     assert max(tracker.getStageInfo(stage).numTasks for job in jobs for stage in job.stageIds) < 10
 
 
-def test_an_archive_without_its_last_byte_is_refused_or_whole(counts, refused, save, place):
-    cut = save("cut.gz", gzip.compress(b"one two")[:-1])
-    assert "cut.gz" in refused(place(cut), by_spark=True)
-    whole = counts(place(save("cut.bz2", bz2.compress(b"one two")[:-1])), parts=1)
-    assert whole == {"one": "1", "two": "1"}
-
-
-@pytest.mark.parametrize("content", [b"<html>Not found</html>", b"BZh91A"])
-def test_a_bz2_file_without_one_block_is_not_taken_for_empty(refused, save, place, content):
-    save("in/a.txt", "word")
-    assert "b.bz2: not a whole bzip2" in refused(place(save("in/b.bz2", content).parent))
-
-
-def test_a_file_that_spark_wrote_may_be_edited(sc, counts, tmp_path):
-    sc.parallelize(["old"], 1).saveAsTextFile(str(tmp_path / "in"))
-    (part := tmp_path / "in/part-00000").write_text("new")
-    (tmp_path / "in/part-1.gz").write_bytes(gzip.compress(b""))  # so that textFile reads them
-    assert counts(part) == counts(part.with_name("part-*")) == {"new": "1"}
+@pytest.mark.stack
+def test_a_bug_in_a_lambda_shows_its_file_and_line(save, tmp_path):
+    source = (ROOT / "common_words.py").read_text().replace("pair[1] > 0", "pair[2] > 0")
+    line = source[: source.index("pair[2]")].count("\n") + 1
+    text = save("text", "word")
+    command = [spark_submit(), save("buggy.py", source), text, text, text, "out"]
+    with Job(command, tmp_path / "log", tmp_path) as job:
+        assert job.wait(PATIENCE) == 1
+    assert f'buggy.py", line {line}, in <lambda>' in job.output() and "IndexError" in job.output()

@@ -26,7 +26,7 @@ def test_one_line_of_100_mb_works_and_what_is_past_a_limit_is_refused(tmp_path):
     commands = {
         "local": ["ngram_tasks.py", "count", "text8", "local", 2],
         "uri": ["ngram_tasks.py", "lengths", "viewfs://t/d/text8", "uri"],
-        "an array must be under": ["tweet_analysis.py", "array", "out"],
+        "is over 128 MiB": ["tweet_analysis.py", "array", "out"],
         "over 2000 wines": ["wine_analysis.py", "basket", "out"],
         "a cell is too long": ["wine_analysis.py", "cell", "out"],
     }
@@ -43,7 +43,7 @@ def test_one_line_of_100_mb_works_and_what_is_past_a_limit_is_refused(tmp_path):
     ]
     assert lines_of(tmp_path / "uri/part-r-00000") == ["3 10000000", "5 10000000"]
     assert all(code == 1 and cause in output for cause, code in codes.items()), output
-    assert "Traceback" not in output and list((tmp_path / "out").iterdir()) == []
+    assert "Traceback" not in output and not (tmp_path / "out").exists()
 
 
 def test_ten_transactions_of_2000_wines_each(save, tmp_path):

@@ -1,5 +1,3 @@
-import os
-import signal
 from collections import Counter
 
 import pytest
@@ -7,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ngram_tasks
-from tests.support import DATA, finished, lines_of, lone_copy, until
+from tests.support import DATA, finished, lines_of, lone_copy
 from tools.grading.assignments.ngrams import oracle
 
 FOX = "The quick brown fox jumps\nover the lazy dog.\n"
@@ -115,29 +113,10 @@ def test_byte_ranges_and_hadoop_agree_with_the_oracle(
         assert lines_of(tmp_path / "out/part-r-00000") == oracle(job, paths, *numbers)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_stop_leaves_no_trace_and_no_draft(save, tmp_path, number):
-    text, out = save("in", (DATA / "text/harbour.txt").read_bytes() * 200), tmp_path / "out"
-    with lone_copy(tmp_path, "ngram_tasks.py", "count", text, out, 12) as job:
-        until(lambda: len(job.family()) > 3, job)  # workers have started
-        os.killpg(job.process.pid, number)
-        until(lambda: not job.family(), seconds=10)
-    assert list(out.iterdir()) == [] and "Traceback" not in job.output()
-
-
 def test_a_lone_copy(tmp_path):
     text = DATA / "text/harbour.txt"
     finished(lone_copy(tmp_path, "ngram_tasks.py", "rf", text, tmp_path / "out", 12, 0))
     assert lines_of(tmp_path / "out/part-r-00000") == oracle("rf", [text], 12)
-
-
-def test_a_closed_terminal_in_the_midst_of_writing_leaves_no_draft(save, tmp_path):
-    text, out = save("in", " ".join(map(str, range(400_000)))), tmp_path / "out"
-    with lone_copy(tmp_path, "ngram_tasks.py", "wordcount", text, out) as job:
-        until(lambda: any(out.glob(".draft-*")), job)
-        os.killpg(job.process.pid, signal.SIGHUP)
-        until(lambda: not job.family(), seconds=10)
-    assert not any(out.glob(".draft-*")) and "Traceback" not in job.output()
 
 
 @given(TEXT.map(str.encode), st.integers(1, 9))
@@ -146,3 +125,7 @@ def test_pieces_cover_a_file_once_and_cut_no_word(text, step):
     blocks = [block for piece in pieces for block in ngram_tasks.cut(text, *piece)]
     assert b"".join(blocks) == text
     assert all(block[0] in b" \t\n\r\f" for block in blocks[1:])
+
+
+def test_the_fast_path_drops_a_byte_order_mark(result):
+    assert result("wordcount", "\ufeffa b\r\na\r") == ["a\t2", "b\t1"]

@@ -95,8 +95,10 @@ def test_a_folder_of_the_users_own_files_is_no_place_for_outputs(save, capsys):
 
 
 def test_ctrl_c_leaves_no_process(tmp_path):
-    with Job([*RUNNER, "task2", "--out", tmp_path / "out"], tmp_path / "log") as job:
-        until(lambda: "connected to" in text_of(tmp_path / "out/logs/task2.log"), job)
+    with Job(
+        [*RUNNER, "grade", "--only", "task3", "--out", tmp_path / "out"], tmp_path / "log"
+    ) as job:
+        until(lambda: text_of(tmp_path / "out/task3.txt"), job)
         started = [str(p.pid) for p in job.family()[0].children(recursive=True)]
         os.killpg(job.process.pid, signal.SIGINT)
         assert job.wait(60) == 130

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DATA, json_lines, lines_of, run_many, text_of
+from tests.support import CASES, DATA, PATIENCE, json_lines, lines_of, lone_copy, run_many, text_of
 from tools.grading.assignments.tweets import oracle as tweets_oracle
 from tools.grading.assignments.wine import oracle
 from tools.grading.tables import tables
@@ -18,8 +18,6 @@ pytestmark = pytest.mark.stack
 
 def test_uris_and_errors_in_an_ascii_locale(save, tmp_path):
     save("in/a.txt", "\ufeffcafé\r\n")
-    save("accents/Montréal.txt", "word")
-    save("accents/Tempe.txt", "word")
     save("job/part-00000", "word \ufffd")
     save("in/b/c.gz", gzip.compress("café".encode()))
     save("a,[1].txt", "\ufeffcafé\r")
@@ -35,7 +33,7 @@ def test_uris_and_errors_in_an_ascii_locale(save, tmp_path):
             ["wine_analysis.py", "viewfs://t/d/wine.csv", "wine"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/parts", "parts-out"],
             ["ngram_tasks.py", "wordcount", "job/part-?????", "glob"],
-            ["ngram_tasks.py", "wordcount", "accents", "local"],
+            ["tweet_analysis.py", CASES / "long_post", "long"],
             ["task1.py", DATA / "yelp/first.json", DATA / "tweets.jsonl", "bloom"],
             ["ngram_tasks.py", "wordcount", "bad", "local"],
             ["ngram_tasks.py", "wordcount", "viewfs://t/d/cut.bz2", "local"],
@@ -43,16 +41,32 @@ def test_uris_and_errors_in_an_ascii_locale(save, tmp_path):
         ["--conf", f"spark.hadoop.fs.viewfs.mounttable.t.link./d={tmp_path.as_uri()}"],
         {"LC_ALL": "C"},
     )
-    assert codes == [0, 0, 0, 0, 0, 1, 1, 1, 1] and "Traceback" not in output, output
+    assert codes == [0, 0, 0, 0, 0, 0, 1, 1, 1] and "Traceback" not in output, output
     assert lines_of(tmp_path / "local/part-r-00000") == ["café\t2"]
     assert lines_of(tmp_path / "glob/part-r-00000") == ["word\t1", "\ufffd\t1"]
-    assert "Java cannot open this name; set LC_ALL" in output
+    assert lines_of(tmp_path / "long/hashtags.tsv") == ["rain\t1", "tea\t1"]
     assert lines_of(tmp_path / "uri/part-r-00000") == ["café\t1"]
     assert sorted(path.name for path in tmp_path.glob("uri/[!.]*")) == ["_SUCCESS", "part-r-00000"]
     assert lines_of(tmp_path / "parts-out/part-r-00000") == ["a\t2"]
-    assert 'tweets.jsonl: no row has a "city"' in output
+    assert 'tweets.jsonl has a "city"' in output
     tables(tmp_path / "wine", oracle(DATA / "wine.csv"), exact=True)
-    assert "bad/e.txt: not UTF-8" in output and "viewfs://t/d/cut.bz2" in output
+    assert "bad/e.txt is not UTF-8" in output
+
+
+def test_an_accented_name_in_an_ascii_locale_is_not_left_out_in_silence(save, tmp_path):
+    save("in/Montréal.txt", "one")
+    save("in/Tempe.txt", "two")
+    job = lone_copy(
+        tmp_path,
+        "ngram_tasks.py",
+        "lengths",
+        tmp_path / "in",
+        tmp_path / "out",
+        env={"LC_ALL": "C"},
+    )
+    with job:
+        assert job.wait(PATIENCE) == 1 and "Montr" in job.output()
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA names no folder of answers")

@@ -13,7 +13,7 @@ import pytest
 from tests.support import SCRIPTS
 from tools.spark.processes import ROOT
 
-OWN = {"main", "parse_args", "WANTED", "BLOCK_INTERVAL"}  # differ by design
+OWN = {"main", "parse_args", "run", "city_in", "Summary"}  # differ by design
 
 
 def definitions(script):
@@ -23,6 +23,14 @@ def definitions(script):
             yield node.name, ast.get_source_segment(source, node)
         elif isinstance(node, ast.Assign):
             yield ast.unparse(node.targets[0]), ast.get_source_segment(source, node)
+
+
+def test_there_are_two_kits():
+    kits = defaultdict(list)
+    for script in SCRIPTS:
+        text = (ROOT / script).read_text()
+        kits[text[text.index("# ---- Spark and") : text.index("# ---- The command")]].append(script)
+    assert sorted(map(len, kits.values())) == [2, 5] and ["task2.py", "task3.py"] in kits.values()
 
 
 def test_copies_of_a_helper_are_the_same_to_the_letter():
@@ -50,7 +58,12 @@ def test_python_3_6_with_the_standard_library_and_pyspark(script):
             modules.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             modules.add(node.module)
-    allowed = {"pyspark", "pyspark.streaming", *["tweepy"] * (script == "task3.py")}
+    allowed = {
+        "pyspark",
+        "pyspark.accumulators",
+        "pyspark.streaming",
+        *["tweepy"] * (script == "task3.py"),
+    }
     assert {name.partition(".")[0] for name in modules - allowed} <= sys.stdlib_module_names - {
         "dataclasses",
         "__future__",
@@ -91,14 +104,13 @@ def test_help_has_examples_that_parse_and_name_real_files(script, typed, capsys)
         ("task2.py 70000 o", "PORT"),
         ("task2.py 9 o --window 7", "multiples"),
         ("task3.py 9 o --rule cats", "--source x"),
-        ("task3.py 9 o --source x --rule caf??", "LC_ALL"),
         ("task3.py 9 o --max-tweets 0", "--max-tweets"),
         ("common_words.py a b c d --top x", "--top"),
         ("ngram_tasks.py sort a b", "JOB"),
         ("ngram_tasks.py count a b", "count takes"),
         ("ngram_tasks.py count a b 101", "1 to 100"),
         ("ngram_tasks.py rf a b 2 1.5", "0 to 1"),
-        ("ngram_tasks.py rf a b 2 nan", "0 to 1"),
+        ("ngram_tasks.py rf a b 2 nan", "THETA"),
         ("ngram_tasks.py lengths a b 2", "lengths takes"),
         ("wine_analysis.py a", "INPUT OUTPUT_DIR"),
         ("wine_analysis.py a b --variety winery", "same"),

@@ -54,16 +54,16 @@ def test_bad_bytes_outside_the_city_change_nothing(result):
         (json.dumps([{"city": "A"}]), "JSON Lines"),
         (json.dumps({"city": "A"}, indent=2), "JSON Lines"),
         (rows("A") + '{"city": "cut', '\'{"city": "cut\''),
-        (rows("A") + "7", "not an object"),
-        (rows(7), "not a string"),
-        ('{"City": "A"}', 'no row has a "city"'),
+        (rows("A") + "7", "one business a line: '7'"),
+        (rows(7), '{"city": 7}'),
+        ('{"City": "A"}', 'has a "city"'),
         (b'{"city": "Montr\xe9al"}', "not UTF-8"),
-        pytest.param('{"a":' * 100_000, "nested too deeply", id="deep"),
+        pytest.param('{"a":' * 100_000, "JSON Lines", id="deep"),
     ],
 )
 def test_bad_inputs(refusal, save, tmp_path, content, cause):
     line = refusal(task1, save("good", rows("A")), save("bad", content), tmp_path / "out")
-    assert "/bad: " in line and cause in line and not (tmp_path / "out").exists()
+    assert "/bad " in line and cause in line and not (tmp_path / "out").exists()
 
 
 def test_nesting_far_beyond_real_records_is_read(result):

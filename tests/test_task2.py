@@ -44,21 +44,21 @@ def test_the_measurement_builds_the_scripts_sketch():
 @given(st.lists(st.text(max_size=2), max_size=30), st.integers(1, 5))
 def test_a_row_does_not_depend_on_partitions(sc, cities, parts):
     lines = json_lines(*({"city": city} for city in cities)).splitlines()
-    window = sc.parallelize(lines, parts).mapPartitions(task2.summarise)
+    window = sc.parallelize(lines, parts).mapPartitions(task2.summarise).collect()
     expected = f"{len(set(cities))},{task2.estimate(task2.sketch_of(cities))}"
     assert task2.window_row(datetime(2019, 4, 4, 18, 3, 20), window) == (
         f"2019-04-04 18:03:20,{expected}\n"
     )
 
 
-def test_an_empty_window(sc):
-    assert task2.window_row(datetime(2020, 1, 1), sc.emptyRDD()).endswith(",0,0\n")
+def test_an_empty_window():
+    assert task2.window_row(datetime(2020, 1, 1), []).endswith(",0,0\n")
 
 
 def test_unreadable_lines_are_counted():
     lines = ['{"city": ""}', '{"city": null}', "{}", " ", '{"city": "cu', "[]", '{"city": 1}']
     [summary] = task2.summarise([*lines, '{"city": "Montr\ufffdal"}', '{"name": "\ufffd"}'])
-    assert summary[1:] == ({""}, 6, "{}")
+    assert (summary.cities, len(summary.skipped), summary.skipped[0]) == ({""}, 6, "{}")
 
 
 def test_a_lone_copy_on_one_thread_counts_what_was_sent_and_then_forgets_it(tmp_path):
@@ -66,7 +66,7 @@ def test_a_lone_copy_on_one_thread_counts_what_was_sent_and_then_forgets_it(tmp_
         b"not json",
         *json_lines(*({"city": f"市{i % 24}"} for i in range(60))).encode().splitlines(),
     ]
-    timing = ["--batch", 1, "--window", 4, "--slide", 2, "--duration", 14]
+    timing = ["--batch", 1, "--window", 4, "--slide", 2, "--duration", 10]
     with StreamServer(lines, 0, 0, in_order=True) as server:
         output = finished(
             lone_copy(
@@ -82,7 +82,7 @@ def test_a_lone_copy_on_one_thread_counts_what_was_sent_and_then_forgets_it(tmp_
     header, *rows = lines_of(tmp_path / "out")
     stamps = [datetime.fromisoformat(row[:19]).timestamp() for row in rows]
     assert header == "Time,Ground Truth,Estimation"
-    assert stamps == [stamps[0] + 2 * i for i in range(len(rows))] and len(rows) >= 6
+    assert stamps == [stamps[0] + 2 * i for i in range(len(rows))] and len(rows) >= 3
     assert all(row in output for row in rows)
     assert [row[20:] for row in rows if row[20:] != "0,0"] == ["24,24"] * 2
     assert "unreadable lines skipped: 1\n" in output

@@ -67,7 +67,7 @@ def test_every_position_is_equally_likely_and_the_test_can_tell():
     ],
 )
 def test_where_tags_come_from(message, tags):
-    assert task3.parse_lines([json.dumps(message), ""]) == (tags, 0, "")
+    assert task3.parse_lines([json.dumps(message), ""]) == (tags, [])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_where_tags_come_from(message, tags):
     ],
 )
 def test_lines_that_are_not_tweets(line):
-    assert task3.parse_lines([line]) == ([], 1, line)
+    assert task3.parse_lines([line]) == ([], [line])
 
 
 def test_the_default_source_is_the_socket_unless_the_environment_says(monkeypatch, typed):
@@ -120,15 +120,6 @@ def test_a_lone_copy_keeps_order_and_japanese_in_an_ascii_locale(save, tmp_path)
     assert text_of(out) == expected and expected in output
 
 
-def test_a_stream_of_businesses_points_to_x_once_and_fails(tmp_path):
-    with StreamServer([b'{"city": "A"}'], 0, 50) as server:
-        job = lone_copy(tmp_path, "task3.py", server.port, tmp_path / "out", "--duration", 5)
-        output = finished(job, 1)
-    assert (
-        output.count("--source x") == 1 and "error: the stream ended without one usable" in output
-    )
-
-
 @pytest.mark.parametrize(
     "text, tags",
     [
@@ -152,4 +143,4 @@ def test_tags_in_plain_text_follow_twitters_rule(text, tags):
 def test_newer_field_names_and_posts_without_entities():
     lines = [(CASES / f"{name}.jsonl").read_text() for name in ("post_names", "text_tags")]
     tags = [["tea", "rain"], ["tea"], ["کتاب\u200cخانه"], ["紅茶"], ["col·legi"], []]
-    assert task3.parse_lines("".join(lines).splitlines()) == (tags, 0, "")
+    assert task3.parse_lines("".join(lines).splitlines()) == (tags, [])

@@ -62,7 +62,7 @@ def following(stream):
 @pytest.mark.parametrize("source, endpoint", [("x", "search"), ("x-sample", "sample")])
 def test_it_asks_for_full_tags_and_ignores_keep_alives(client, source, endpoint):
     with FakeX([["", "", post("a"), HANG]]) as x, following(stream := client(x, source)):
-        assert stream.inbox.get(timeout=60) == ([["a"]], 0, "")
+        assert stream.inbox.get(timeout=60) == ([["a"]], [])
     path = x.connections[0][1]
     assert path.startswith(f"/2/tweets/{endpoint}/stream?") and x.tokens == {f"Bearer {TOKEN}"}
     assert "note_tweet" in path and "entities" in path and "expansions=referenced_tweets.id" in path

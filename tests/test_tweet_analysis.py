@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +17,12 @@ DAYS = [
     "Thu Jan 01 00:00:00 +0000 2015",
     "Sat Jan 03 00:00:00 +0000 2015",
 ]
+
+
+def read(text):
+    """The tweets of a text, by the hour, without the jobs that follow."""
+    found = tweet_analysis.read_json(text, partial(tweet_analysis.tweet_of, 3600, {}))
+    return list(found)
 
 
 def outputs(folder):
@@ -76,8 +85,12 @@ def test_a_trend_is_a_rise_in_authors_also_across_new_year(result):
         "2014-11-20 09:15:00",
     ],
 )
-def test_windows_are_in_utc(result, when):
-    files = result([tweet(1, "a", when=when)], "--window", "hour")
+def test_windows_are_in_utc(when):
+    assert read(json.dumps(tweet(1, when=when)))[0].window == 1416474000 // 3600
+
+
+def test_windows_of_an_hour(result):
+    files = result([tweet(1, "a")], "--window", "hour")
     assert files["top_by_window.tsv"] == ["2014-11-20T09\ta\t1"]
 
 
@@ -110,14 +123,14 @@ def test_bad_bytes_outside_tags_change_nothing(result):
     [
         ("", "no tweet"),
         ('{"city": "A"}', "no tweet"),
-        (f"[\n{json.dumps(tweet(1))},\n", "'[' is not whole JSON"),
-        ('window.YTD.like.part0 = [\n{"like": {}}]', "'window.YTD.like.part0 = [' is not a tweet"),
+        (f"[\n{json.dumps(tweet(1))},\n", "cut off"),
+        ('window.YTD.like.part0 = [\n{"like": {}}]', "is not a tweet"),
         ((CASES / "users_page.jsonl").read_text(), "is not a tweet"),
         ('{"id": 7, "id_str": "7", "name": "Seven", "entities": {}}', "is not a tweet"),
         ('{"data": [{"id": "7", "name": "A list", "owner_id": "8"}]}', "is not a tweet"),
         ('{"data": [{"start": "2020-01-22", "tweet_count": 3}]}', "is not a tweet"),
         ((CASES / "gnip.jsonl").read_text(), """'{"id": "tag:search.twitter.com,2005:101","""),
-        ((CASES / "glued.json").read_text(), "is not whole JSON (Extra data"),
+        ((CASES / "glued.json").read_text(), "Extra data"),
         (b'{"id": 1, "text": "", "entities": {"hashtags": [{"tag": "caf\xe9"}]}}', "not UTF-8"),
         (b'{"id": 1, "text": "#caf\xe9"}', "not UTF-8"),
         (json_lines(tweet(1)).encode("utf-16"), "UTF-8"),
@@ -125,7 +138,7 @@ def test_bad_bytes_outside_tags_change_nothing(result):
 )
 def test_bad_inputs(refusal, save, tmp_path, content, cause):
     line = refusal(tweet_analysis, save("bad", content), tmp_path / "out")
-    assert "/bad: " in line and cause in line and outputs(tmp_path / "out") == {}
+    assert "/bad " in line and cause in line and not (tmp_path / "out").exists()
 
 
 @settings(max_examples=6)
@@ -200,8 +213,7 @@ def test_xs_newer_field_names(result):
     files = result((CASES / "post_names.jsonl").read_bytes())
     assert files["tweet_hashtags.tsv"] == ["2\ttea\train"]
     assert files["top_users.tsv"] == ["7\tuser7\t1"]
-    text = (CASES / "post_names.jsonl").read_text()
-    [post], _ = tweet_analysis.read_json(text, lambda *both: tweet_analysis.tweet_of(1, *both))
+    [post] = read((CASES / "post_names.jsonl").read_text())
     assert post.is_retweet
 
 
@@ -214,7 +226,12 @@ def test_xs_newer_field_names(result):
         {"edit_info": {"edit": {"editControlInitial": {"editTweetIds": ["5", "6"]}}}},
     ],
 )
-def test_an_edited_post_counts_once_in_its_last_version(result, history):
+def test_where_a_posts_versions_are_listed(history):
+    assert [read(json.dumps(tweet(n) | history))[0].replaces for n in (5, 6)] == [(), (5,)]
+
+
+def test_an_edited_post_counts_once_in_its_last_version(result):
+    history = {"edit_history_tweet_ids": ["5", "6"]}
     versions = [tweet(5, "tae", "x") | history, tweet(6, "tea") | history, tweet(6, "tea")]
     assert result(versions)["tweet_hashtags.tsv"] == ["6\ttea"]
     assert result(versions[:1])["tweet_hashtags.tsv"] == ["5\ttae\tx"]
@@ -239,8 +256,8 @@ def test_composed_and_decomposed_accents_are_one_tag(result):
 
 
 @pytest.mark.parametrize("when", [1579687200, "1579687200000", 1579687200000000, 1579687200.5])
-def test_epoch_times(result, when):
-    assert result([tweet(1, "a", when=when)])["top_by_window.tsv"] == ["2020-01-22\ta\t1"]
+def test_epoch_times(when):
+    assert read(json.dumps(tweet(1, when=when)))[0].window == 1579687200 // 3600
 
 
 def test_no_advice_where_it_would_not_help(result, capfd):
@@ -249,6 +266,55 @@ def test_no_advice_where_it_would_not_help(result, capfd):
 
 
 @pytest.mark.parametrize("when", ["20200122100000", 202001221000, 10**19 - 1])
-def test_a_number_that_is_no_epoch_time_gives_no_window(result, when):
-    files = result([tweet(1, "a", when=when, user=0)])
-    assert files["top_by_window.tsv"] == [] and files["top_users.tsv"] == ["0\tu0\t1"]
+def test_a_number_that_is_no_epoch_time_gives_no_window(when):
+    [one] = read(json.dumps(tweet(1, when=when, user=0)))
+    assert (one.window, one.user) == (tweet_analysis.UNKNOWN, 0)
+
+
+@pytest.mark.parametrize(
+    "name, tags, users",
+    [
+        ("archive", ["tea\t1"], []),
+        ("long_post", ["rain\t1", "tea\t1"], []),
+        ("long_post/data/tweets.js", ["rain\t1", "tea\t1"], []),
+        ("grailbird", ["tea\t2", "rain\t1"], ["7\tuser7\t2"]),
+        ("snscrape_edits.jsonl", ["tea\t1"], ["7\tuser7\t1"]),
+        ("mastodon.jsonl", ["tea\t1"], ["7\tuser7\t1"]),
+    ],
+)
+def test_archives_and_other_sources(call, tmp_path, name, tags, users):
+    call(tweet_analysis, CASES / name, tmp_path / "out")
+    files = outputs(tmp_path / "out")
+    assert (files["hashtags.tsv"], files["top_users.tsv"]) == (tags, users)
+
+
+def test_whole_archives_of_both_ages_beside_other_tweets(call, save, place, tmp_path, capfd):
+    shutil.copytree(CASES / "long_post", tmp_path / "in/new")
+    save("in/new/data/tweets-part1.js", "window.YTD.tweets.part1 = " + json.dumps([tweet(3, "b")]))
+    save("in/new/data/tweets_media/3-a.jpg", b"\xff\xd8\0\0")
+    save("in/new/data/like.js", 'window.YTD.like.part0 = [{"like": {}}]')
+    save("in/new/Your archive.html", "<html>")
+    save("in/old/data/js/tweets/2012_01.js", f"Grailbird.data.t = \n {json.dumps([tweet(4, 'c')])}")
+    save("in/old/data/js/tweet_index.js", "var tweet_index = []")
+    save("in/old/tweets.csv", "tweet_id,text")
+    save("in/more.txt", json_lines(tweet(5, "d")))
+    call(tweet_analysis, place(tmp_path / "in"), tmp_path / "out")
+    assert lines_of(tmp_path / "out/tweet_hashtags.tsv") == ["2\ttea\train", "3\tb", "4\tc", "5\td"]
+    assert "skipped: 0" in capfd.readouterr().err
+
+
+def test_the_posts_of_a_thread_get_their_own_notes():
+    texts = ["Tea & cake, all day long: one", "Tea & cake, all day long: two"]
+    notes = [{"text": text} for text in texts]
+    for text, note in zip(texts, notes, strict=True):
+        post = {"full_text": "@ann @bob " + text.replace("&", "&amp;")}
+        assert tweet_analysis.note_for(post, notes) is note
+    assert tweet_analysis.note_for(short := {"full_text": "Tea"}, notes) is short
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+@pytest.mark.parametrize("name, count", [("x_archive.js", 2), ("grailbird/2012_01.js", 2)])
+def test_the_advice_for_a_large_array_works_on_an_archive(name, count):
+    command = tweet_analysis.TO_JSON_LINES.replace("FILE", name)
+    lines = subprocess.check_output(command, shell=True, cwd=CASES, text=True).splitlines()
+    assert [type(one) for line in lines for one in read(line)] == [tweet_analysis.Tweet] * count

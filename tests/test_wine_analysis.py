@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from datetime import datetime
 from decimal import Decimal
 
@@ -51,12 +52,13 @@ def result(call, save, tmp_path):
 
 
 @pytest.fixture
-def parsed(sc, save):
+def parsed():
     """The (transaction, sale) pairs of one file, without the jobs that follow."""
 
     def run(content):
-        lines = sc.textFile(str(save("in.csv", content)), 1).collect()
-        return list(wine_analysis.read_file(None, ("in.csv", 0, 0), iter(lines)))
+        text = content if isinstance(content, str) else content.decode(errors="replace")
+        lines = re.split("\r\n|\r|\n", text)
+        return list(wine_analysis.read_file(lines, "in.csv", None))
 
     return run
 
@@ -164,13 +166,18 @@ def test_prices(parsed):
         "100": "100",
         "0.125": "0.125",
         "1.4E+01": "14",
-        "1,45e1": "14.5",
     }
     assert [sale[3] for _, sale in parsed(table(row(price=p) for p in prices))] == [
         *map(Decimal, prices.values())
     ]
-    european = table([row("1.234", "1.200,50"), row(price="1\u00a0200")], delimiter=";")
-    assert [(sale[0], sale[3]) for _, sale in parsed(european)] == [(1234, 1200.5), (1, 1200)]
+    european = table(
+        [row("1.234", "1.200,50"), row(price="1\u00a0200"), row(price="1,45e1")], delimiter=";"
+    )
+    assert [(sale[0], sale[3]) for _, sale in parsed(european)] == [
+        (1234, 1200.5),
+        (1, 1200),
+        (1, 14.5),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -218,7 +225,7 @@ def test_one_moment_written_in_several_clear_ways(parsed):
 )
 def test_what_cannot_be_told_or_skipped_is_refused(refusal, save, tmp_path, content, cause):
     line = refusal(wine_analysis, save("in.csv", content), tmp_path / "out", "--skip-bad-rows")
-    assert "in.csv: " in line and cause in line
+    assert "in.csv" in line and cause in line
 
 
 BAD_ROWS = {
@@ -240,9 +247,10 @@ BAD_ROWS = {
 
 
 @pytest.mark.parametrize("cause", BAD_ROWS)
-def test_a_bad_row_stops_the_job(refusal, save, tmp_path, cause):
-    line = refusal(wine_analysis, save("in.csv", table([BAD_ROWS[cause], row()])), tmp_path / "out")
-    assert cause in line and ",US," in line and "--skip-bad-rows" in line
+def test_a_bad_row_stops_the_job(parsed, cause):
+    with pytest.raises(wine_analysis.BadInput, match="in.csv, line \\d: .*,US,.*--skip-bad") as stop:
+        parsed(table([BAD_ROWS[cause], row()]))
+    assert cause in str(stop.value)
 
 
 def test_bad_rows_can_be_skipped_and_counted(result, capfd):
@@ -253,7 +261,7 @@ def test_bad_rows_can_be_skipped_and_counted(result, capfd):
 
 def test_skipping_every_row_is_an_error(refusal, save, tmp_path):
     line = refusal(wine_analysis, save("in", "a\nb\n"), "--skip-bad-rows", tmp_path / "out")
-    assert "every row is bad" in line and outputs(tmp_path / "out") == {}
+    assert "without --skip-bad-rows" in line and not (tmp_path / "out").exists()
 
 
 def test_a_short_row_is_bad_even_if_only_unused_columns_follow(parsed):
@@ -322,10 +330,49 @@ def test_the_templates_output_may_not_be_a_folder(refusal, tmp_path):
     assert not (tmp_path / "direct").exists()
 
 
-def test_money_is_exact_past_28_digits(result):
-    files = result([row(price="1" + "0" * 15), row(price="0.30000000000000004")])
-    assert files["dollars_sold.csv"] == ["1\t1000000000000000.30000000000000004"]
-
-
 def test_a_nul_outside_the_used_cells_does_no_harm(result):
     assert result([row(), row(notes="a\0b")])["bottles_sold.csv"] == ["1\t2"]
+
+
+@pytest.mark.parametrize(
+    "name, quoted",
+    [
+        ("two_number_styles.csv", "line 2: '1.200' is unclear in a file that has '15,50'"),
+        ("two_date_styles.csv", "'1/2/2020' is unclear in a file that has '2020-01-02T03:04:05'"),
+        ("nulls.csv", "has no user"),
+    ],
+)
+def test_cells_that_the_rest_of_their_file_puts_in_doubt(refusal, tmp_path, name, quoted):
+    assert quoted in refusal(wine_analysis, CASES / name, tmp_path / "out")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "column, cells",
+    [
+        ("price", ["1,250", "15,5"]),
+        ("price", ["1.200", "9.99", "1.200,50"]),
+        ("quantity", ["1.000", "2,0"]),
+        ("when", ["1/2/2020", "13.02.2020"]),
+        ("when", ["1/2/2020", "1/13/2020", "13/1/2020"]),
+        ("when", ["1/2/20", "1/2/2020"]),
+        ("when", ["02-Jan-2020 10:15", "2020-01-02 10:15"]),
+        ("when", ["Jan 2, 2020", "2 Jan 2020"]),
+    ],
+)
+def test_an_unclear_cell_among_other_styles_in_any_order(parsed, column, cells, step):
+    with pytest.raises(wine_analysis.BadInput, match="is unclear") as stop:
+        parsed(table(row(**{column: cell}) for cell in cells[::step]))
+    assert all(cell.removesuffix(" 10:15") in str(stop.value) for cell in (cells[0], cells[-1]))
+
+
+def test_a_databases_null_is_an_empty_cell(parsed):
+    assert parsed(table([row(variety="\\N")]))[0][1].variety == ""
+    for column, cause in ("winery", "no winery"), ("when", "no date-time"), ("price", "price"):
+        with pytest.raises(wine_analysis.BadInput, match=cause):
+            parsed(table([row(**{column: "\\N"})]))
+
+
+def test_a_transaction_may_span_summaries(result):
+    rows = [row(1, notes=""), *[row(3, user="Bob", notes="")] * wine_analysis.AT_ONCE, row(2)]
+    assert result(rows)["most_purchased_together.csv"] == ["1\t2\t1", "2\t1\t1", "3\tNone\t0"]
