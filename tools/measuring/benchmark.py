@@ -1,11 +1,12 @@
 """Times whole processes, ours and the baselines in turn, and checks that their answers agree.
 
-    ./run_all.sh benchmark [WORK ...] [--text ENGLISH_FILE] [--scale 0.1]
+    ./run_all.sh benchmark [WORK ...] [--text ENGLISH_FILE] [--tweets FILE] [--scale 0.1]
 
 Needs a JDK, about 3 GB under out/benchmark, and a machine with nothing else running.
 """
 
 import argparse
+import json
 import shutil
 import statistics
 import subprocess
@@ -81,6 +82,18 @@ def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
     whole = write(WORK / name, up_to(size, lines))
     with whole.open(encoding="utf-8", newline="") as file:
         return whole, write(WORK / f"tenth-{name}", up_to(whole.stat().st_size / 10, file))
+
+
+def renumbered(path: Path | None) -> Iterator[str]:
+    """A file's v1.1 tweets, or generated ones, over and over under new ids."""
+    lines = (
+        path.read_text("utf-8-sig").split("\n") if path else synthetic.tweet_lines(Random(1), 10**4)
+    )
+    tweets = [tweet for tweet in map(json.loads, filter(str.strip, lines)) if "user" in tweet]
+    for number, tweet in enumerate(cycle(tweets), 10**18):
+        yield (
+            json.dumps(tweet | {"id": number, "id_str": str(number)}, separators=(",", ":")) + "\n"
+        )
 
 
 def java_job(text: Path) -> Command:
@@ -172,11 +185,22 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
         yield Case(
             "wine",
             ours("wine_analysis.py", wine, OUT),
-            {"textbook, 9 files": baseline("textbook", "wine", wine)},
+            {
+                "textbook, 9 files": baseline("textbook", "wine", wine),
+                "DataFrames, 9 files": baseline("dataframes", "wine", wine),
+            },
             same_files,
             ours("wine_analysis.py", tenth, OUT),
         )
     if wanted("tweets"):
+        v1 = write(WORK / "v1.jsonl", islice(renumbered(args.tweets), int(1e5 * args.scale)))
+        yield Case(
+            "v1.1 tweets",
+            ours("tweet_analysis.py", v1, OUT),
+            {"textbook, 4 files": baseline("textbook", "tweets", v1)},
+            same_files,
+            repeats=5,
+        )
         lines = synthetic.tweet_lines(Random(1), int(605_000 * args.scale))
         tweets, tenth = sized("tweets.jsonl", lines, 1e9 * args.scale)
         yield Case(
@@ -247,6 +271,7 @@ def main() -> None:
     )
     parser.add_argument("work", metavar="WORK", nargs="*", help=", ".join(works))
     parser.add_argument("--text", type=Path, help="English to repeat (default: synthetic prose)")
+    parser.add_argument("--tweets", type=Path, help="v1.1 tweets to repeat (default: synthetic)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the large inputs' sizes")
     args = parser.parse_args()
     if set(args.work) - set(works) or args.scale <= 0:

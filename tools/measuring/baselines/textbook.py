@@ -8,9 +8,10 @@ import json
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from decimal import Decimal
 from itertools import permutations
-from operator import add
+from operator import add, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,34 @@ def wine(sc: SparkContext, path: str) -> Files:
     lines = sorted(partners.groupByKey().map(best).collect())
     files["most_purchased_together.csv"] = ("\t".join(map(str, line)) for line in lines)
     return files
+
+
+def tweets(sc: SparkContext, path: str) -> Files:
+    """Four of the six tables, for v1.1 tweets that each come once."""
+
+    def facts(tweet: dict[str, Any]) -> tuple[Any, ...]:
+        source = tweet.get("retweeted_status", tweet)
+        entities = source.get("extended_tweet", source)["entities"]
+        day = datetime.strptime(tweet["created_at"], "%a %b %d %H:%M:%S %z %Y").date().isoformat()
+        user = tweet["user"]["id"], tweet["user"]["screen_name"]
+        return [tag["text"].lower() for tag in entities["hashtags"]], user, day
+
+    def counts(keys: Any) -> Any:
+        return keys.map(lambda key: (key, 1)).reduceByKey(add)
+
+    def rank(item: tuple[Any, int]) -> tuple[int, Any]:
+        return -item[1], item[0]
+
+    rows = sc.textFile(path).map(json.loads).filter(lambda t: "user" in t).map(facts).cache()
+    tags = [f"{t}\t{n}" for t, n in sorted(counts(rows.flatMap(itemgetter(0))).collect(), key=rank)]
+    users = counts(rows.map(itemgetter(1))).takeOrdered(10, rank)
+    days = counts(rows.flatMap(lambda row: [(row[2], tag) for tag in row[0]])).takeOrdered(10, rank)
+    return {
+        "hashtags.tsv": tags,
+        "top_hashtags.tsv": tags[:10],
+        "top_users.tsv": (f"{user}\t{handle}\t{n}" for (user, handle), n in users),
+        "top_by_window.tsv": (f"{day}\t{tag}\t{n}" for (day, tag), n in days),
+    }
 
 
 def parse_only(sc: SparkContext, path: str) -> Files:
