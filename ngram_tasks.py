@@ -424,10 +424,13 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
-        if not (known or isinstance(error, (BadInput, OSError))):
+        ours = re.search(r"BadInput: (.+)", str(error))
+        hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (ours or hadoops or isinstance(error, (BadInput, OSError))):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
+        typed = " ".join(sys.argv[1:])  # Hadoop does not always say which file
+        cause = ours[1] if ours else f"{hadoops[1]} (given {typed})" if hadoops else error
+        sys.exit(f"{os.path.basename(__file__)}: error: {cause}")
 
 
 # ---- The command ----

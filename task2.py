@@ -249,7 +249,8 @@ def run(job: Callable[[], None]) -> None:
         say(f"error: {error}")
     except Exception:
         sys.excepthook(*sys.exc_info())
-    os._exit(status)  # sys.exit would wait for py4j's threads
+    finally:
+        os._exit(status)  # sys.exit would wait for py4j's threads
 
 
 # ---- The command ----

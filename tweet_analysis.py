@@ -289,7 +289,7 @@ def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
 
 # ---- Who wrote a tweet, and when ----
 
-CLOCK = re.compile(r"(.*?[T ])(\d\d):(\d\d)(?::(\d\d)[\d.]*)?(.*)")
+CLOCK = re.compile(r"(.*?[T ])([01]?\d|2[0-3]):([0-5]\d)(?::(\d\d)[\d.]*)?(.*)")
 ISO_DAY = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00:00(?:Z| ?([+-]\d\d):?(\d\d))?")
 MIDNIGHTS: Dict[str, Optional[int]] = {}  # reading a date is slow, so each is read once
 
@@ -385,7 +385,8 @@ TO_JSON_LINES = "sed '1s/^[^[{]*//' FILE | jq -c '.[]'"
 # An array, or one object over many lines. The archive puts a name before its arrays.
 ARRAY_START = re.compile(r"\s*([\w.]+ *=\s*(?=\[|$)|(?=\[\s*($|{)|{\s*$))")
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
-ARCHIVE_TWEETS = re.compile(r"(.*/)data/(tweets?(-part\d+)?|js/tweets/\d{4}_\d\d)\.js")
+ARCHIVE_SIGN = re.compile(r"(.*/)data/(account|note-tweet|tweet-headers|js/tweet_index)\.js")
+TWEETS_FILE = re.compile(r"(/data/tweets?(-part\d+)?\.js|/\d{4}_\d\d\.js|\.jsonl?(\.gz|\.bz2)?)$")
 
 
 def depth_of(line: str) -> int:
@@ -407,8 +408,9 @@ def whole_array(lines: Iterable[str], source: str) -> str:
             break
         if depth <= 0:
             return "\n".join(some)
-    raise BadInput(f"{source} has an array that is cut off, or is over 128 MiB; for a large one, "
-                   f"save and give the JSON Lines from: {TO_JSON_LINES}")
+    start = "".join(some[:1])[:40]
+    raise BadInput(f"{source} has an array or page, from {start!a}, that is cut off or is over "
+                   f"128 MiB; for a large one, save and give the output of: {TO_JSON_LINES}")
 
 
 def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
@@ -435,13 +437,12 @@ def keep_arrays_whole(sc: Any, files: List[str]) -> None:
 def without_the_rest_of_an_archive(files: List[str]) -> List[str]:
     """An archive has pictures, pages and many other scripts beside its tweets.
 
-    >>> without_the_rest_of_an_archive(["/x/data/like.js", "/x/data/tweets.js", "/more.jsonl"])
-    ['/x/data/tweets.js', '/more.jsonl']
+    >>> without_the_rest_of_an_archive(["/x/data/account.js", "/x/data/tweets.js", "/more.txt"])
+    ['/x/data/tweets.js', '/more.txt']
     """
-    archives = tuple({found[1] for found in map(ARCHIVE_TWEETS.fullmatch, files) if found})
-    return [file for file in files
-            if ARCHIVE_TWEETS.fullmatch(file) or not file.startswith(archives)
-            or re.search(r"\.(jsonl?|ndjson)(\.gz|\.bz2)?$", file)]
+    archives = tuple({sign[1] for sign in map(ARCHIVE_SIGN.fullmatch, files) if sign})
+    kept = [file for file in files if TWEETS_FILE.search(file) or not file.startswith(archives)]
+    return kept or files
 
 
 def notes_beside(sc: SparkContext, files: List[str], source: str) -> Notes:
@@ -466,15 +467,17 @@ def note_for(tweet: Json, notes: List[Json]) -> Json:
         return len(os.path.commonprefix([words_of(note), words_of(tweet)]))
 
     best = max(notes, key=shared)
-    return best if shared(best) >= 20 else tweet
+    uncut = re.split("…|https?://", words_of(tweet))[0].rstrip()
+    return best if shared(best) >= max(min(len(uncut), 100), 20) else tweet
 
 
 def refuse_if_grave(fault: Exception, text: str, source: str) -> None:
     """A bad record is only skipped. To skip these would change a tag, or lose a whole file."""
     is_broken = isinstance(fault, json.JSONDecodeError)
-    if isinstance(fault, UnicodeError) or (is_broken and "\0" in text):
+    is_cut = text.lstrip("\0")[:2] in ('{"', "")  # a crash may leave NULs around a cut line
+    if isinstance(fault, UnicodeError) or (is_broken and "\0" in text and not is_cut):
         clean(text[max(text.find("\ufffd") - 20, 0):], source)
-    if is_broken and "\n" in text:
+    if is_broken and ("\n" in text or re.match(r"\s*\[\s*{", text)):
         raise BadInput(f"{source} has an array that is not JSON: {fault}")
 
 
@@ -619,10 +622,13 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
-        if not (known or isinstance(error, (BadInput, OSError))):
+        ours = re.search(r"BadInput: (.+)", str(error))
+        hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (ours or hadoops or isinstance(error, (BadInput, OSError))):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
+        typed = " ".join(sys.argv[1:])  # Hadoop does not always say which file
+        cause = ours[1] if ours else f"{hadoops[1]} (given {typed})" if hadoops else error
+        sys.exit(f"{os.path.basename(__file__)}: error: {cause}")
 
 
 # ---- The command ----

@@ -190,14 +190,14 @@ COLUMNS = ["index", "country", "description", "designation", "points", "price", 
 SALE, TRANSACTION = ["index", "winery", "variety", "price", "quantity"], ["user", "datetime"]
 MAX_CELL = 4_000_000  # characters
 MAX_TITLE = 5  # filled cells in a row above the header; a purchase has more
-DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",
-               "%m/%d/%Y", "%d/%m/%Y", "%m-%d-%Y", "%d-%m-%Y")
+DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y",
+               "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y")
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 MOMENT = re.compile(r"(\d+[-/.]\d+[-/.]\d+)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?"
                     r"\s*([AP]M)?(?:Z|\+00:?00|([-+]\d\d:?\d\d))?)?", re.IGNORECASE)
 ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
 # No digits, a year or a time alone, a cut, or a spreadsheet's error.
-NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*|#.*|Err:.*")
+NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*|.*:|#.*|Err:.*")
 
 
 class BadRow(Exception):
@@ -255,11 +255,11 @@ def days_meant(text: str) -> Dict[str, str]:
 def shape_of(date: str) -> str:
     """The style of a date that fits none of our formats, from its first three parts.
 
-    >>> shape_of("02-Jan-2020 10:15"), shape_of("1/2/20")
-    ('9-a-99', '9/9/9')
+    >>> shape_of("02-Jan-2020 10:15"), shape_of("Jan. 2, 2020"), shape_of("43831.5")
+    ('9-a-99', 'a 9, 99', 'number')
     """
-    shape = re.sub(r"\d\d?", "9", re.sub(r"[^\W\d]+", "a", " ".join(date.split())))
-    return "".join(re.findall(r"\W*\w+", shape)[:3])
+    shape = re.sub(r"\d\d?", "9", re.sub(r"[^\W\d]+\.?", "a", " ".join(date.split())))
+    return "number" if readings(date) else "".join(re.findall(r"\W*\w+", shape)[:3])
 
 
 def text_in(cell: str) -> str:
@@ -339,6 +339,8 @@ class RowReader:
     def read_day(self, text: str) -> str:
         """In ISO form if it is clear. If not, it matches only dates written in the same order."""
         days = days_meant(text)
+        if not days and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            raise BadRow(f"{text!a} for a date")
         is_clear = len(set(days.values())) == 1
         self.dates.note(text, tuple(days) or (shape_of(text),), is_clear)
         return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
@@ -529,10 +531,13 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        known = re.search(r"(?:BadInput|java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
-        if not (known or isinstance(error, (BadInput, OSError))):
+        ours = re.search(r"BadInput: (.+)", str(error))
+        hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
+        if not (ours or hadoops or isinstance(error, (BadInput, OSError))):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {known[1] if known else error}")
+        typed = " ".join(sys.argv[1:])  # Hadoop does not always say which file
+        cause = ours[1] if ours else f"{hadoops[1]} (given {typed})" if hadoops else error
+        sys.exit(f"{os.path.basename(__file__)}: error: {cause}")
 
 
 # ---- The command ----

@@ -83,6 +83,7 @@ def test_a_trend_is_a_rise_in_authors_also_across_new_year(result):
         "2014-11-20T09:59:59.999Z",
         "2014-11-20T14:45:00+05:30",
         "2014-11-20 09:15:00",
+        "Thu, 20 Nov 2014 9:05:00 +0000",
     ],
 )
 def test_windows_are_in_utc(when):
@@ -309,7 +310,8 @@ def test_the_posts_of_a_thread_get_their_own_notes():
     for text, note in zip(texts, notes, strict=True):
         post = {"full_text": "@ann @bob " + text.replace("&", "&amp;")}
         assert tweet_analysis.note_for(post, notes) is note
-    assert tweet_analysis.note_for(short := {"full_text": "Tea"}, notes) is short
+    for short in {"full_text": "Tea"}, {"full_text": "Tea & cake, all day long: the end"}:
+        assert tweet_analysis.note_for(short, notes) is short
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
@@ -318,3 +320,21 @@ def test_the_advice_for_a_large_array_works_on_an_archive(name, count):
     command = tweet_analysis.TO_JSON_LINES.replace("FILE", name)
     lines = subprocess.check_output(command, shell=True, cwd=CASES, text=True).splitlines()
     assert [type(one) for line in lines for one in read(line)] == [tweet_analysis.Tweet] * count
+
+
+def test_a_folder_that_is_no_archive_loses_no_file(call, save, tmp_path):
+    for number, name in enumerate(["tweets.js", "tweets (1).js", "stream.txt"]):
+        save(f"data/{name}", json_lines(tweet(number, "a")))
+    call(tweet_analysis, tmp_path / "data", tmp_path / "out")
+    assert lines_of(tmp_path / "out/hashtags.tsv") == ["a\t3"]
+
+
+def test_a_broken_array_on_one_line_is_not_one_skipped_line(refusal, save, tmp_path):
+    source = save("in", json_lines(tweet(3)) + json.dumps(TWO)[:-1] + ",]")
+    assert "an array that is not JSON" in refusal(tweet_analysis, source, tmp_path / "out")
+
+
+def test_a_line_that_a_crash_filled_with_nuls_is_skipped(result):
+    assert result(json_lines(TWO[0]) + '{"id": 3\0\0\n' + json_lines(TWO[1]))["hashtags.tsv"] == [
+        "a\t2"
+    ]

@@ -242,13 +242,17 @@ BAD_ROWS = {
     "rounded number": row(user="1.23457E+11"),
     "'15:30.0' for a date-time": row(when="15:30.0"),
     "'2.02E+13' for a date-time": row(when="2.02E+13"),
+    "'0000-00-00' for a date": row(when="0000-00-00 00:00:00"),
+    "'1/14/2020 10:' for a date-time": row(when="1/14/2020 10:"),
     "'2020-01-02T1' for a date-time": row(when="2020-01-02T1"),
 }
 
 
 @pytest.mark.parametrize("cause", BAD_ROWS)
 def test_a_bad_row_stops_the_job(parsed, cause):
-    with pytest.raises(wine_analysis.BadInput, match="in.csv, line \\d: .*,US,.*--skip-bad") as stop:
+    with pytest.raises(
+        wine_analysis.BadInput, match="in.csv, line \\d: .*,US,.*--skip-bad"
+    ) as stop:
         parsed(table([BAD_ROWS[cause], row()]))
     assert cause in str(stop.value)
 
@@ -256,7 +260,7 @@ def test_a_bad_row_stops_the_job(parsed, cause):
 def test_bad_rows_can_be_skipped_and_counted(result, capfd):
     files = result([row(), *BAD_ROWS.values(), row()], "--skip-bad-rows")
     assert files["bottles_sold.csv"] == ["1\t2"]
-    assert "bad rows skipped: 14" in capfd.readouterr().err
+    assert "bad rows skipped: 16" in capfd.readouterr().err
 
 
 def test_skipping_every_row_is_an_error(refusal, save, tmp_path):
@@ -356,6 +360,7 @@ def test_cells_that_the_rest_of_their_file_puts_in_doubt(refusal, tmp_path, name
         ("when", ["1/2/2020", "13.02.2020"]),
         ("when", ["1/2/2020", "1/13/2020", "13/1/2020"]),
         ("when", ["1/2/20", "1/2/2020"]),
+        ("when", ["1/2/20", "1/13/20", "13/1/20"]),
         ("when", ["02-Jan-2020 10:15", "2020-01-02 10:15"]),
         ("when", ["Jan 2, 2020", "2 Jan 2020"]),
     ],
@@ -376,3 +381,16 @@ def test_a_databases_null_is_an_empty_cell(parsed):
 def test_a_transaction_may_span_summaries(result):
     rows = [row(1, notes=""), *[row(3, user="Bob", notes="")] * wine_analysis.AT_ONCE, row(2)]
     assert result(rows)["most_purchased_together.csv"] == ["1\t2\t1", "2\t1\t1", "3\tNone\t0"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["43831.42708", "43832.5", "43833"],
+        ["Jan. 2, 2020, 10:15 a.m.", "March 12, 2020, noon"],
+        ["1/2/20 9:05", "12/13/20 10:05"],
+    ],
+)
+def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
+    keys = [key for key, _ in parsed(table(row(when=cell) for cell in cells * 2))]
+    assert keys == keys[: len(cells)] * 2 and len(set(keys)) == len(cells)
