@@ -25,16 +25,20 @@ need_java() {
 }
 
 make_venv() {
-  local python
-  # An environment that we made does not survive a move. One that the user made is never removed.
+  local python newest
+  # An environment that we made does not survive a move, or a stop before it was whole. One that
+  # the user made is never removed.
   if [[ -f $venv/home && $(<"$venv/home") != "$venv" ]]; then rm -r "$venv"; fi
-  "$venv/bin/python" -m pip --version >/dev/null 2>&1 && return
-  for python in python3 python3.13 python3.12 python3.11 python3.14; do
-    if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  [[ -f $venv/bin/activate ]] && "$venv/bin/python" -m pip --version >/dev/null 2>&1 && return
+  for newest in 14 99; do # first those for which our packages are known to install
+    for python in python3 python3.13 python3.12 python3.11 python3.14; do
+      "$python" -c "import ensurepip, sys
+sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, $newest))" 2>/dev/null || continue
+      [[ -e $venv ]] || { mkdir "$venv" && echo unfinished >"$venv/home"; }
       "$python" -m venv "$venv"
       echo "$venv" >"$venv/home"
       return
-    fi
+    done
   done
   fail "Python 3.11 or newer, with venv, is needed: $(how_to_install "python3 python3-venv" python@3.13)"
 }
@@ -49,43 +53,45 @@ install() {
   cp "$root/$1" "$stamp"
 }
 
-# install_tweepy3: students' scripts use it, and it cannot stand beside tweepy 4.
-install_tweepy3() {
-  local list=$root/tools/grading/tweepy3.txt folder=$venv/tweepy3
+# install_apart NAME: a tweepy for students' scripts, which cannot stand beside ours.
+install_apart() {
+  local list=$root/tools/grading/$1.txt folder=$venv/$1
   cmp -s "$list" "$folder/installed" && return
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
-    --upgrade --target "$folder" -r "$list" || fail "could not install tweepy 3; pip's reason is above"
+    --upgrade --target "$folder" -r "$list" || fail "could not install $1; pip's reason is above"
   cp "$list" "$folder/installed"
 }
 
-command=${1:-}
-development=false
-[[ $command =~ ^(test|accuracy|benchmark|load)$ ]] && development=true
+# Each command's module, and what it needs besides the tools' own packages.
+spark=spark
+[[ -z ${SPARK_SUBMIT:-} ]] || spark=""
+case ${1:-} in
+  setup) module="" needs="$spark tweepy" ;;
+  grade) module=tools.grading.grade needs="$spark tweepy" ;;
+  live) module=tools.inputs.live needs=$spark ;;
+  report) module=tools.charts.report needs="" ;;
+  bundle) module=tools.grading.bundle needs="" ;;
+  grader-stack) module=tools.spark.grader_stack needs="" ;;
+  test) module=pytest needs="spark tests tweepy" ;;
+  accuracy | benchmark | load) module=tools.measuring.$1 needs="spark tests" ;;
+  *) module=tools.grading.demo needs=$spark && set -- demo "$@" ;;
+esac
 
 if [[ -n ${SPARK_SUBMIT:-} ]]; then
   found=$(command -v -- "$SPARK_SUBMIT" || true)
   [[ -f $found && -x $found ]] || fail "SPARK_SUBMIT is not a program: $SPARK_SUBMIT"
   SPARK_SUBMIT=$(cd "$(dirname "$found")" && pwd)/$(basename "$found")
 fi
-own_spark=false
-if [[ -z ${SPARK_SUBMIT:-} ]] || $development; then own_spark=true; fi
-[[ $command =~ ^(report|bundle|grader-stack)$ ]] && own_spark=false
 
-$own_spark && need_java
+[[ $needs == *spark* ]] && need_java
 make_venv
 install tools/requirements.txt
-$own_spark && install requirements.txt
-$development && install tests/requirements.txt
-[[ $command =~ ^(setup|grade|test)$ ]] && install_tweepy3
+[[ $needs == *spark* ]] && install requirements.txt
+[[ $needs == *tests* ]] && install tests/requirements.txt
+[[ $needs == *tweepy* ]] && for tweepy in tweepy3 tweepy4; do install_apart $tweepy; done
 
 export PYTHONPATH=$root
-$own_spark && "$venv/bin/python" -P -m tools.spark.tune
-case $command in
-  test) cd "$root" && exec "$venv/bin/python" -m pytest "${@:2}" ;;
-  accuracy | benchmark | load) exec "$venv/bin/python" -P -m "tools.measuring.$command" "${@:2}" ;;
-  setup) echo "Ready. To use spark-submit: source $(printf %q "$venv/bin/activate")" ;;
-  report | bundle) exec "$venv/bin/python" -P -m "tools.grading.$command" "${@:2}" ;;
-  live) exec "$venv/bin/python" -P -m tools.inputs.live "${@:2}" ;;
-  grader-stack) exec "$venv/bin/python" -P -m tools.spark.grader_stack "${@:2}" ;;
-  *) exec "$venv/bin/python" -P -m tools.grading.runner "$@" ;;
-esac
+[[ $needs == *spark* ]] && "$venv/bin/python" -P -m tools.spark.tune
+[[ $module == pytest ]] && cd "$root"
+[[ $module ]] && exec "$venv/bin/python" -P -m "$module" "${@:2}"
+echo "Ready. To use spark-submit: source $(printf %q "$venv/bin/activate")"

@@ -1,5 +1,6 @@
 """One local SparkContext for the session, and ways to run a script on it."""
 
+import os
 import signal
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pyspark import SparkConf, SparkContext
 
-from tools.spark.processes import ROOT
+from tools.paths import ROOT
 
 settings.register_profile(
     "seeded",
@@ -17,6 +18,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# No job here runs for long enough to repay Java's optimising compiler.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
 
 
 @pytest.fixture(autouse=True)
@@ -102,3 +105,11 @@ def refusal(call):
         return line
 
     return run
+
+
+@pytest.fixture
+def no_spark(save, monkeypatch):
+    """The grader runs scripts with plain Python."""
+    text = f'#!/bin/sh\nexec "{sys.executable}" -S "{ROOT}/tests/plain_submit.py" "$@"\n'
+    (program := save("bin/spark-submit", text)).chmod(0o755)
+    monkeypatch.setenv("SPARK_SUBMIT", str(program))

@@ -84,14 +84,15 @@ class KeepsTheFirst(task3.Reservoir):
         self.sample = [*self.sample, item][: self.size]
 
 
-def blocks_result(out, seed, kind=task3.Reservoir, edit=str, **changes):
+def blocks_result(out, seed, kind=task3.Reservoir, edit=str, quiet=55, **changes):
     tweets = list(islice(reservoir.stream_tags(seed), 1100))
     lines = {tuple(tags): json.dumps(v1_tweet(tags)).encode() for tags in set(map(tuple, tweets))}
     sample = task3.TagSample(seed)
     sample.reservoir = kind(100, seed)
     out.write_text(edit("".join(map(sample.next_block, filter(None, tweets[:1060])))))
     sent = [(START + i / 20, lines[tuple(tags)]) for i, tags in enumerate(tweets)]
-    return judge(Run(replace(TASKS["task3"], **changes), out, sent=sent, seconds=55))
+    task = replace(TASKS["task3"], **changes)
+    return judge(Run(task, out, sent=sent, seconds=55, quiet_seconds=quiet))
 
 
 def v1_tweet(tags):

@@ -2,14 +2,25 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import time
+import tomllib
 
 import task3
-from tools.spark.processes import ROOT, Job, spark_submit
+from tools.paths import ROOT
+from tools.spark.processes import Job, spark_submit
 
 DATA, CASES = ROOT / "data", ROOT / "tests/cases"
-SCRIPTS = sorted(path.name for path in ROOT.glob("*.py"))
+SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["script-files"]
 SMALL_YELP = f"{{ first = '{DATA}/yelp/first.json', second = '{DATA}/yelp/second.json' }}"
+STORED = ROOT / "tests/stored"  # what users have from a release
+GRADE = [sys.executable, "-m", "tools.grading.grade", "--no-charts"]
+# A right ngram_tasks.py for the row "lengths", under the fixture no_spark.
+LENGTHS = """import collections, sys
+counts = collections.Counter(map(len, open(sys.argv[2]).read().split()))
+open(sys.argv[3], "w").writelines("%d %d\\n" % pair for pair in counts.items())
+"""
 PATIENCE = 400  # seconds; only against a hang, as an emulated Spark is slow
 
 
@@ -77,3 +88,13 @@ def run_many(folder, commands, options=(), env=None):
 def blocks_of(tweets, seed):
     """What task3.py writes for tweets with these tags."""
     return map(task3.TagSample(seed).next_block, filter(None, tweets))
+
+
+def gone(pids):
+    return all(
+        b"Z" in state or not state
+        for state in (
+            subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True).stdout
+            for pid in pids
+        )
+    )

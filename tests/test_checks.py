@@ -11,10 +11,10 @@ import pytest
 
 from tests.simulation import EVENTS, TASKS, bloom_result, failed
 from tests.support import DATA
-from tools.grading import gradebook, submission, tables
+from tools.grading import feedback, tables
 from tools.grading.assignments import bloom, common_words, ngrams, tweets, wine
 from tools.grading.task import Check, Run, Wrong
-from tools.grading.verdicts import ERROR, judge
+from tools.grading.verdicts import ERROR, Mark, Result, judge
 
 TEXTS = [DATA / f"text/{name}.txt" for name in ("harbour", "orchard", "stopwords")]
 
@@ -34,7 +34,8 @@ def grade(save, tmp_path):
     "guesses, score, said",
     [
         ("1 0 0 1 0\n", 15, "0.00%"),
-        ("[1, 0, 0, 1, 0]", 13, "'[1,'"),
+        ("[1, 0, 0, 1, 0]", 13, "you wrote `[1, 0"),
+        ("True False False True False", 13, "`True False"),
         ("1 1 1 1 1", 2, "do not tell"),
         ("0 0 0 0 0", 2, "do not tell"),
         ("0 0 0 1 1", 9, "such as 'A'"),
@@ -79,7 +80,35 @@ def test_a_top_list_may_break_ties_its_own_way_but_not_be_short(save):
 
 def test_a_short_top_list(grade):
     result = grade("common_words", {"part-r-00000": common_words.oracle(*TEXTS)[:10]})
-    assert failed(result) == ["top words"] and "10 lines, not 20" in result.detail
+    assert failed(result) == ["top words"] and "10 of 20 lines are right" in result.detail
+    assert result.score == 6
+
+
+def test_a_near_miss_earns_most_of_its_marks_and_never_all(grade):
+    right = common_words.oracle(*TEXTS)[:20]
+    count, word = right[-1].split("\t")
+    result = grade("common_words", {"part-r-00000": [*right[:-1], f"{int(count) - 1}\t{word}"]})
+    assert result.score == 9.6
+    assert (
+        f"expected `{count}<TAB>{word}`, you wrote `{int(count) - 1}<TAB>{word}`" in result.detail
+    )
+    lines = ngrams.oracle("wordcount", TEXTS[:1])
+    assert grade("wordcount", {"part-r-00000": [*lines[:-1], lines[-1] + "1"]}).score == 4.75
+
+
+@pytest.mark.parametrize(
+    "form", ["({0}, {1!r})", "({1!r}, {0})", "{0},{1}", "{1}: {0}", "{1}\t{0}"]
+)
+def test_a_wrong_format_costs_only_a_part(grade, form):
+    right = [line.split("\t") for line in common_words.oracle(*TEXTS)[:20]]
+    result = grade("common_words", {"part-00000": [form.format(*row) for row in right]})
+    said = f"expected `{right[0][0]}<TAB>{right[0][1]}`, you wrote"
+    assert result.score == 8.4 and said in result.detail and "smaller count" not in result.detail
+
+
+def test_right_lines_under_another_name(grade):
+    result = grade("common_words", {"result.txt": common_words.oracle(*TEXTS)[:20]})
+    assert result.score == 8.4 and "it is named result.txt" in result.detail
 
 
 def test_line_order_parts_and_number_spelling_are_free(grade):
@@ -90,7 +119,7 @@ def test_line_order_parts_and_number_spelling_are_free(grade):
 
 
 def test_our_own_scripts_owe_exact_bytes(save):
-    with pytest.raises(Wrong, match="line 2: expected 'b 2', got 'b 2.0'"):
+    with pytest.raises(Wrong, match="line 2: expected `b 2`, you wrote `b 2.0`"):
         tables.table(save("out", "a 1\nb 2.0\n"), ["a 1", "b 2"], exact=True)
 
 
@@ -99,7 +128,7 @@ def test_ngrams_lost_at_line_ends(grade):
     for line in TEXTS[0].read_text().splitlines():
         counts.update(re.findall("(?=([A-Za-z]{2}))", "".join(word[0] for word in line.split())))
     lines = [f"{a} {b} {n}" for (a, b), n in counts.items()]
-    assert grade("count", {"part-r-00000": lines}).score == 0
+    assert grade("count", {"part-r-00000": lines}).score < 2.5
 
 
 def test_wineries_matched_by_case(grade):
@@ -139,26 +168,10 @@ def test_a_bug_in_a_check_is_the_graders_error_and_gives_no_score(tmp_path):
     task = replace(TASKS["task1"], checks=[Check("buggy", 1, lambda run: {}["key"], "")])
     result = judge(Run(task, tmp_path))
     assert result.verdict == ERROR and result.score is None and "KeyError" in result.detail
-    assert "score" not in gradebook.gradescope([result], 1)["tests"][0]
-    gradebook.write_grades([result], 1, tmp_path)
+    passed = Result(task, tmp_path, [Mark("fine", True, 15, 15, "")])
+    assert not {"score", "tests"} & set(feedback.gradescope([passed, result], 1))
+    feedback.write_grades([result], 1, tmp_path)
     assert (tmp_path / "grades.csv").read_text() == ""
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "import pyspark.sql.functions",
-        "from pyspark import sql",
-        "from pyspark.sql import *",
-        "rdd.toDF()",
-        "from helper import load",
-    ],
-)
-def test_dataframes(save, source):
-    save("helper.py", "import pyspark.sql")
-    submission.require_rdds(submission.names_used(save("fine.py", "helper = 1  # pyspark.sql")))
-    with pytest.raises(Wrong, match="uses DataFrames"):
-        submission.require_rdds(submission.names_used(save("script.py", source)))
 
 
 @pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA names no folder of answers")

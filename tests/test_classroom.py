@@ -1,168 +1,201 @@
-"""A teaching assistant's job: a rubric, a class, and the two platforms."""
+"""A teaching assistant's week: from a platform's download to its upload."""
 
 import csv
-import json
+import io
 import shutil
 import signal
 import subprocess
-import sys
 import zipfile
 
 import pytest
 
-from tests.support import DATA, PATIENCE, SMALL_YELP, text_of, until
-from tools.grading import bundle, gradebook
-from tools.grading.rubric import BadRubric, read_rubric
-from tools.grading.verdicts import Mark, Result
-from tools.spark.processes import ROOT, Job
+from tests.support import DATA, GRADE, LENGTHS, STORED, text_of, until
+from tools.paths import ROOT
+from tools.spark.processes import Job
 
-RUNNER = [sys.executable, "-m", "tools.grading.runner"]
-
-
-def test_the_example_rubric_has_the_handouts_points_and_states_our_defaults():
-    tasks = read_rubric(ROOT / "docs/rubric.toml").tasks
-    assert {task.name: task.points for task in tasks} == {"task1": 4.5, "task2": 4.5, "task3": 3.5}
-    for task, default in zip(tasks, read_rubric(None).tasks, strict=False):
-        assert (task.thresholds, task.time_limit) == (default.thresholds, default.time_limit)
-        assert task.checks == default.checks
+pytestmark = pytest.mark.usefixtures("no_spark")
+RUBRIC = f"[tasks]\nlengths.inputs.text = '{DATA}/text/orchard.txt'\n"
+TWO_TASKS = RUBRIC + f"count.inputs.text = '{DATA}/text/orchard.txt'\n"
+USES_HELPER, WRONG = "import helper", "1 / 0"
 
 
-def test_the_default_rows_and_points():
-    assert [(task.name, task.points) for task in read_rubric(None).tasks] == [
-        *((f"task{i}", 15) for i in (1, 2, 3)),
-        ("common_words", 10),
-        *((name, 5) for name in ("wordcount", "lengths", "count", "rf")),
-        *((f"wine_{name}", 5) for name in ("analysis", "wineries", "together")),
-        ("tweet_analysis", 10),
-    ]
-
-
-def test_a_rubric_as_notepad_saves_it(save):
-    text = "\ufeffdetails = false\r\n[tasks.rf]\r\npoints = 2\r\ninputs.text = 'a b/t.txt'\r\n"
-    book = save("course/a b/t.txt", "words")
-    [task] = read_rubric(save("course/rubric.toml", text)).tasks
-    assert (task.points, task.details, task.files) == (2, False, {"text": book})
-
-
-@pytest.mark.parametrize(
-    "text, cause",
-    [
-        ("", "empty"),
-        ("format = 2", "reads 1"),
-        ("[tasks.task9]", "no 'task9'"),
-        ("tasks.task1.point = 1", "no 'point'"),
-        ("tasks.task1.points = '4.5'", "should be a number"),
-        ("tasks.task1.points = 4,5", "not TOML"),
-        ("tasks.task1.time_limit = 0", "above 0"),
-        ("tasks.task1.thresholds.false_positives = 5", "a share"),
-        ("tasks.task1.inputs.first = 'rubric.toml'", "needs all of first, second"),
-        ("tasks.rf.inputs.text = 'gone.txt'", "gone.txt is missing"),
-        ("visibility = 'later'", "after_due_date"),
-        ("format = 1".encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_a_mistake_in_a_rubric_is_named(save, text, cause):
-    with pytest.raises(BadRubric, match=f"rubric.toml: .*{cause}"):
-        read_rubric(save("rubric.toml", text))
-
-
-def test_students_see_only_what_the_rubric_shows(save, tmp_path):
-    text = "tasks.task1.details = false\ntasks.task2.visibility = 'after_due_date'"
-    marks = [Mark("a check", False, 1, 15, "the answer is 42")]
-    tasks = read_rubric(save("rubric.toml", text)).tasks
-    results = [Result(task, tmp_path, marks, ["suspect"]) for task in tasks]
-    assert gradebook.feedback(results, 7) == (
-        "task1: 1/15\nPART\n\ntask2: graded, and not shown here\n\n"
-        "For the course staff to review: task1, task2\n\nseed: 7\n"
-    )
-    shown = gradebook.gradescope(results, 7)["tests"]
-    assert [test["visibility"] for test in shown] == ["visible", "after_due_date", "hidden"]
-    assert ["42" in test["output"] for test in shown] == [False, True, False]
-
-
-def test_a_class_is_graded_once_and_goes_on_after_a_stop(save, tmp_path):
-    ours = (ROOT / "task1.py").read_text()
-    save("class/=Ann/hw5/ann_task1-1.py", ours)
-    save("class/Cy/notes.txt", "")
-    save("class/Di.zip", "not a zip")
-    save("class/Bé/.DS_Store", "")
-    with zipfile.ZipFile(tmp_path / "class/Bé/hw5.zip", "w") as archive:
-        archive.writestr("hw5\\task1.py", ours)
-        archive.writestr("__MACOSX/hw5/._task1.py", "")
-    rubric, book = (
-        save("r.toml", f"tasks.task1.inputs = {SMALL_YELP}"),
-        tmp_path / "o/gradebook.csv",
-    )
-    command = [*RUNNER, "grade", "--class", tmp_path / "class", "--rubric", rubric]
-    command += ["--out", book.parent]
-
-    def rows():
-        return list(csv.reader(book.read_text("utf-8-sig").splitlines()))
-
-    def to_the_end():
-        with Job(command, tmp_path / "log") as job:
-            assert job.wait(PATIENCE) == 3, job.output()
-        return job.output()
-
-    with Job(command, tmp_path / "log") as job:
-        until(lambda: "[1/4]" in job.output(), job)
-        job.process.send_signal(signal.SIGINT)
-        assert job.wait(60) == 130
-    assert rows()[1:3] == [["'=Ann", "15", "15", ""], ["Bé", "", "", "not graded yet"]]
-    seed, log = text_of(book.with_name("seed.txt")), book.parent / "students/=Ann/logs/task1.log"
-    log.unlink()
-
-    assert f"--seed {seed}" in to_the_end() and not log.exists()
-    assert rows() == [
-        ["student", "task1", "total", "flags"],
-        ["'=Ann", "15", "15", ""],
-        ["Bé", "15", "15", ""],
-        ["Cy", "0", "0", ""],
-        ["Di", "", "", "task1: grader error"],
-    ]
-    assert "there is no task1.py" in text_of(book.parent / "feedback/Cy.txt")
-
-    save("class/Cy/task1.py", ours)
-    to_the_end()
-    assert rows()[3] == ["Cy", "15", "15", ""] and not log.exists()
+def zipped(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
 
 
 @pytest.fixture
-def unpack(save, tmp_path):
-    """The bundle, in a folder. It borrows this .venv; CI runs its setup.sh too."""
+def command(save, tmp_path):
+    def make(*options, rubric=RUBRIC, download="class"):
+        places = ["--rubric", save("rubric.toml", rubric), "--out", tmp_path / "out"]
+        return [*GRADE, "--class", tmp_path / download, *places, *options]
 
-    def into(folder):
-        shutil.copy(DATA / "text/orchard.txt", tmp_path)
-        rubric = (
-            "[tasks]\nlengths = { points = 2, inputs.text = '../orchard.txt' }\ncommon_words = {}"
-        )
-        bundle.write_bundle(tmp_path / "b.zip", save("course/rubric.toml", rubric))
-        (tmp_path / "orchard.txt").unlink()
-        shutil.unpack_archive(tmp_path / "b.zip", folder)
-        assert not list(folder.glob("*.py"))
-        runner = f'PYTHONPATH="{folder}" exec "{sys.executable}" -P -m tools.grading.runner "$@"'
-        (folder / "run_all.sh").write_text(runner)
-
-    return into
+    return make
 
 
-def test_gradescopes_layout_with_a_failing_submission(unpack, save, tmp_path):
-    unpack(tmp_path / "autograder/source")
-    script = shutil.copy(tmp_path / "autograder/source/run_autograder", tmp_path / "autograder")
-    save("autograder/submission/ngram_tasks.py", (ROOT / "ngram_tasks.py").read_text())
-    save("autograder/submission/common_words.py", "1 / 0")
-    stdout = save("autograder/results/stdout", "kept")
-    subprocess.run(["bash", script], check=True, timeout=PATIENCE)
-    results = json.loads(text_of(stdout.with_name("results.json")))
-    assert [test["score"] for test in results["tests"]] == [2, 0]
-    assert "ZeroDivisionError" in results["tests"][1]["output"] and text_of(stdout) == "kept"
+@pytest.fixture
+def grade(command, save):
+    def run(files, *options, code=0, **how):
+        for name, content in files.items():
+            save(f"class/{name}", content)
+        done = subprocess.run(command(*options, **how), cwd=ROOT, capture_output=True, text=True)
+        assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
 
 
-def test_vocareums_layout(unpack, save, tmp_path, monkeypatch):
-    unpack(tmp_path / "voc/scripts")
-    save("voc/work/ngram_tasks.py", (ROOT / "ngram_tasks.py").read_text())
-    monkeypatch.setenv("vocareumGradeFile", str(save("grade", "style,1\n")))
-    monkeypatch.setenv("vocareumReportFile", str(save("report", "Style: fine\n")))
-    assert subprocess.check_output(["bash", tmp_path / "voc/scripts/grade.sh"]) == b""
-    assert text_of(tmp_path / "grade") == "style,1\nlengths,2\ncommon_words,0\n"
-    assert text_of(tmp_path / "report").startswith("Style: fine\nlengths: 2/2\n")
+@pytest.fixture
+def book(tmp_path):
+    def read(name="gradebook.csv"):
+        return list(csv.reader((tmp_path / "out" / name).read_text("utf-8-sig").splitlines()))
+
+    return read
+
+
+def totals(rows):
+    return {row[0]: (row[-3], row[-2]) for row in rows[1:]}
+
+
+def test_a_canvas_download_as_it_comes(grade, book, save):
+    inner = zipped({"hw\\ngram_tasks.py": LENGTHS, "hw/._ngram_tasks.py": "\0"})
+    files = {
+        "leeann_11_901_ngram_tasks-1.py": USES_HELPER,
+        "leeann_11_902_helper-1.py": LENGTHS,
+        "leeann_12_903_ngram_tasks.py": WRONG,
+        "müllerzoë_LATE_13_904_hw.zip": zipped({"inner.zip": inner}),
+        "ortizcy_14_98_ngram_tasks.py": WRONG,
+        "ortizcy_14_99_ngram_tasks-2.py": WRONG,
+        "ortizcy_14_100_ngram_tasks-1-2.py": LENGTHS,
+        "parkdi_15_link.html": "",
+        "royed_16_905_hw.zip": "not a zip",
+    }
+    save("submissions.zip", zipped(files))
+    assert "nothing to upload, for 'royed_16'" in grade({}, download="submissions.zip", code=3)
+    latest = "lengths: of 3 uploads, the latest counts: ortizcy_14_100_ngram_tasks-1-2.py"
+    assert totals(book()) == {
+        "leeann_11": ("5", ""),
+        "leeann_12": ("0", ""),
+        "müllerzoë_13": ("5", "handed in late"),
+        "ortizcy_14": ("5", latest),
+        "parkdi_15": ("0", ""),
+        "royed_16": ("", "lengths: grader error"),
+    }
+    header, *rows = book("canvas.csv")
+    assert header[:3] == ["Student", "ID", "Section"] and len(header) == 4
+    assert [(row[1], row[3]) for row in rows] == list(
+        zip(map(str, range(11, 16)), "50550", strict=True)
+    )
+
+
+def test_a_blackboard_download(grade, book, tmp_path):
+    first, second = "attempt_2026-03-01-09-00-00", "attempt_2026-03-02-08-00-00"
+    grade(
+        {
+            f"Homework 1_a_lee_{first}.txt": "a receipt",
+            f"Homework 1_a_lee_{first}_ngram_tasks.py": USES_HELPER,
+            f"Homework 1_a_lee_{first}_helper.py": LENGTHS,
+            f"Homework 1_b_lee_{first}_old.zip": zipped({"ngram_tasks.py": WRONG}),
+            f"Homework 1_b_lee_{second}_new.zip": zipped({"ngram_tasks.py": LENGTHS}),
+            f"Homework 1_cy_{first}.txt": "a receipt",
+        }
+    )
+    assert totals(book()) == {
+        "a_lee": ("5", ""),
+        "b_lee": ("5", "lengths: of several uploads, unzipped/new/ngram_tasks.py counts"),
+        "cy": ("0", ""),
+    }
+    assert not (tmp_path / "out/canvas.csv").exists()
+
+
+def test_a_moodle_download(grade, book):
+    grade(
+        {
+            "Ann Lee_11_assignsubmission_file/ngram_tasks.py": LENGTHS,
+            "Ann Lee_11_assignsubmission_onlinetext/onlinetext.html": "",
+            "Ann Lee_12_assignsubmission_file_/ngram_tasks.py": WRONG,
+            "Zoë Müller_13_assignsubmission_file/hw.zip": zipped({"a/ngram_tasks.py": LENGTHS}),
+            "Cy_14_assignsubmission_onlinetext_/onlinetext.html": "",
+        }
+    )
+    scores = {"Ann Lee_11": "5", "Ann Lee_12": "0", "Cy_14": "0", "Zoë Müller_13": "5"}
+    assert totals(book()) == {name: (score, "") for name, score in scores.items()}
+
+
+def test_plain_folders_zips_and_loose_files(grade, book):
+    files = {
+        "=Ann/hw/ann_ngram_tasks-1.py": LENGTHS,
+        "Bé.zip": zipped({"ngram_tasks.py": LENGTHS, "__MACOSX/._ngram_tasks.py": ""}),
+        "cy_ngram_tasks.py": LENGTHS,
+        "Di.rar": "",
+        "README.txt": "",
+    }
+    assert "Left out, as it is no student's work: 'README.txt'" in grade(files)
+    assert totals(book()) == {
+        "'=Ann": ("5", ""),
+        "Bé": ("5", ""),
+        "Di": ("0", "lengths: see Di.rar"),
+        "cy_ngram_tasks": ("5", ""),
+    }
+
+
+def test_a_class_goes_on_after_a_stop(command, grade, book, save, tmp_path):
+    go = tmp_path / "go"
+    save("class/Ann/ngram_tasks.py", LENGTHS)
+    waits = f"import os, time\nwhile not os.path.exists({str(go)!r}): time.sleep(0.1)\n"
+    save("class/Bob/ngram_tasks.py", waits + LENGTHS)
+    with Job(command(), tmp_path / "log") as job:
+        until(lambda: "[1/2]" in job.output(), job)
+        job.process.send_signal(signal.SIGINT)
+        assert job.wait(60) == 130
+    assert totals(book()) == {"Ann": ("5", ""), "Bob": ("", "not graded yet")}
+    go.touch()
+    (log := tmp_path / "out/students/Ann/logs/lengths.log").unlink()
+    seed = text_of(tmp_path / "out/seed.txt")
+    assert f"--seed {seed}" in grade({}) and not log.exists()
+    assert totals(book()) == {"Ann": ("5", ""), "Bob": ("5", "")}
+
+
+def test_a_file_that_has_moved_is_graded_again(grade, book, tmp_path):
+    grade({"Ann/ngram_tasks.py": USES_HELPER, "Ann/a/helper.py": LENGTHS})
+    earlier = text_of(tmp_path / "out/feedback/Ann.txt")
+    (tmp_path / "class/Ann/a/helper.py").rename(tmp_path / "class/Ann/helper.py")
+    for _ in range(2):
+        grade({})
+        assert totals(book()) == {"Ann": ("5", "")}
+        assert text_of(tmp_path / "out/previous/feedback/Ann.txt") == earlier
+    assert earlier.startswith("lengths: 0/5")
+
+
+def test_an_adjustment_survives_a_rerun_and_an_only(grade, book, save, tmp_path):
+    grade({"ann_7_1_ngram_tasks.py": LENGTHS}, rubric=TWO_TASKS)
+    text = "student,task,score,comment\nann_7,count,4,Appeal upheld\nann_7,lengths,,Neat\n"
+    file, log = save("out/adjustments.csv", text), tmp_path / "out/students/ann_7/logs/lengths.log"
+    log.unlink()
+    for options in [], ["--only", "lengths"], ["--only", "count"]:
+        grade({}, *options, rubric=TWO_TASKS)
+        comments = "lengths: Neat; count: score changed from 0 to 4: Appeal upheld"
+        assert book()[1] == ["ann_7", "5", "4", "9", "", comments]
+        assert book("canvas.csv")[1] == ["ann_7", "7", "", "9"]
+        feedback = text_of(tmp_path / "out/feedback/ann_7.txt")
+        assert "lengths: 5/5" in feedback and "count: 4/5" in feedback and "upheld" in feedback
+        assert log.exists() == bool(options) and text_of(file) == text
+
+
+def test_a_bad_adjustment_stops_the_run_and_keeps_the_gradebook(grade, book, save):
+    grade({"Ann/ngram_tasks.py": LENGTHS})
+    save("out/adjustments.csv", "student,task,score,comment\nAnne,lengths,1,")
+    assert "line 2: there is no student 'Anne'" in grade({}, code=1)
+    assert totals(book()) == {"Ann": ("5", "")}
+
+
+def test_a_released_class_folder_and_stored_adjustments_open(grade, book, tmp_path):
+    shutil.copytree(STORED / "class_out", tmp_path / "out")
+    shutil.copy(STORED / "adjustments.csv", tmp_path / "out")
+    files = {"Ann/ngram_tasks.py": LENGTHS, "Bob/notes.txt": ""}
+    said = grade(files, "--only", "lengths", rubric=RUBRIC + "common_words = {}")
+    assert "--seed 4711" in said
+    assert [row[:4] for row in book()[1:]] == [["Ann", "5", "7.5", "12.5"], ["Bob", "0", "0", "0"]]
+    assert "common_words: from an earlier run" in book()[1][4] and "from 10 to 7.5" in book()[1][5]

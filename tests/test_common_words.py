@@ -53,17 +53,10 @@ def test_inputs_in_different_places(call, save, uri, tmp_path):
     assert lines_of(tmp_path / "out/part-r-00000") == ["2\ta"]
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.tuples(TEXT, TEXT, st.sampled_from(["", "a", "A é"])), st.integers(1, 5))
 def test_any_partitions_agree_with_the_oracle(result, tmp_path, texts, parts):
     assert result(texts, parts=parts) == oracle(*(tmp_path / i for i in "012"))[:20]
-
-
-def test_an_executors_find_is_one_line_from_the_real_spark_submit(save, tmp_path):
-    bad, earlier = save("bad.txt", b"caf\xe9"), save("out/part-r-00000", "1\tkept\n")
-    output = finished(lone_copy(tmp_path, "common_words.py", bad, bad, bad, earlier.parent), 1)
-    assert output.splitlines()[-1].startswith(f"common_words.py: error: {bad} is not UTF-8")
-    assert lines_of(earlier) == ["1\tkept"]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ import task1
 import tweet_analysis
 import wine_analysis
 from tests.support import CASES, PATIENCE, json_lines, lines_of, text_of, tweet
-from tools.spark.processes import ROOT, Job, spark_submit
+from tools.paths import ROOT
+from tools.spark.processes import Job, spark_submit
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ def test_what_cannot_be_read_is_not_taken_for_empty(refused, tmp_path):
     (tmp_path / "in/link").symlink_to("nowhere")
     assert "pipe" in refused(tmp_path / "pipe")
     assert "link: Spark cannot read a pipe or a broken link" in refused(tmp_path / "in")
-    assert "nosuch" in refused("nosuch:/a.txt")
+    assert "No FileSystem for scheme" in refused("nosuch:/a.txt")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
@@ -197,7 +198,8 @@ def test_a_folder_at_a_uri_is_no_output_file(refusal, save, uri, tmp_path):
 
 
 def test_a_cut_archive_takes_one_line(refused, save):
-    assert "end of input" in refused(save("cut.gz", gzip.compress(b"one two " * 99)[:-12]))
+    line = refused(save("cut.gz", gzip.compress(b"one two " * 99)[:-12]))
+    assert "end of input" in line and "cut.gz" in line
 
 
 def test_a_run_shows_the_head_of_its_answer(call, save, tmp_path, capfd):

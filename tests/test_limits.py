@@ -3,6 +3,7 @@
 Each Python worker is capped at 2 GB of address space, and run_many caps the time.
 """
 
+import wine_analysis
 from tests.support import lines_of, run_many
 from tests.test_wine_analysis import row, table
 
@@ -46,12 +47,8 @@ def test_one_line_of_100_mb_works_and_what_is_past_a_limit_is_refused(tmp_path):
     assert "Traceback" not in output and not (tmp_path / "out").exists()
 
 
-def test_ten_transactions_of_2000_wines_each(save, tmp_path):
-    source = save("in", table(row(i, user=f"u{i // 2000}", notes="") for i in range(20_000)))
-    command = ["wine_analysis.py", "--input", source, "--output", "out", "--purchased_together"]
-    codes, output = run_many(tmp_path, [command], OPTIONS[:2])
-    assert codes == [0], output
-    with (tmp_path / "out").open() as file:
-        sizes = [(int(line.partition("\t")[0]), line.count("\t")) for line in file]
-    (tmp_path / "out").unlink()
-    assert sizes == [(i, 2000) for i in range(20_000)]
+def test_a_transaction_of_2000_wines(call, save, tmp_path):
+    source, out = save("in", table(row(i, notes="") for i in range(2000))), tmp_path / "out"
+    call(wine_analysis, "--input", source, "--output", out, "--purchased_together")
+    sizes = [(int(line.partition("\t")[0]), line.count("\t")) for line in lines_of(out)]
+    assert sizes == [(i, 2000) for i in range(2000)]

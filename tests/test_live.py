@@ -16,8 +16,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 import tweet_analysis
-from tests.support import lines_of, text_of, until
-from tools.inputs import bluesky
+from tests.support import STORED, gone, lines_of, text_of, until
+from tools.inputs import bluesky, live
 from tools.spark.processes import Job, free_port
 
 LIVE = [sys.executable, "-m", "tools.inputs.live"]
@@ -122,7 +122,7 @@ def test_a_wrong_address_ends_the_run():
 
 
 def test_from_the_stream_through_task3_to_a_saved_file_and_its_analysis(call, save, tmp_path):
-    saved, out = save("saved.jsonl", '{"id": 1, "text": "cut'), tmp_path / "live.txt"
+    saved, out = save("saved.jsonl", '{"created_at": "cut'), tmp_path / "live.txt"
     with (
         jetstream([frame(2, i, tags=["tea"]) for i in range(1, 6)], drops=[3]) as (url, _),
         Job([*LIVE, "--url", url, "--save", saved, "--out", out], tmp_path / "log") as job,
@@ -145,3 +145,41 @@ def test_a_real_capture():
     with jetstream([*frames, frame(1, 10**6)], drops=[5, 15]) as (url, _):
         *posts, last = first_tags(url, 18)
     assert sorted(map(len, posts)) == [0] * 15 + [2, 2] and last == ["t1000000"]
+
+
+def test_a_resynced_accounts_history_is_dropped_and_a_cashtag_is_no_tag():
+    def made(seconds_ago, number):
+        tid = (NOON - seconds_ago * 10**6) << 10
+        rkey = "".join(bluesky.TID_DIGITS[tid >> 5 * i & 31] for i in reversed(range(13)))
+        return frame(2, number, tags=["$aapl"]).replace(f'"r{number}"', f'"{rkey}"')
+
+    with jetstream([made(400 * 86400, 1), made(7200, 2), made(5, 3), made(-60, 4)]) as (url, _):
+        assert first_tags(url, 2) == [["t3"], ["t4"]]
+
+
+@pytest.mark.parametrize(
+    "text", ['{\n  "id": 1\n}\n', '{"data": [\n{"id": 1}\n]}', '{"created_at": 1,\n "id": 1}', "[]"]
+)
+def test_posts_are_appended_only_to_json_lines(save, text):
+    with pytest.raises(bluesky.Refused, match="not JSON Lines"):
+        live.appending(file := save("saved.json", text))
+    assert text_of(file) == text
+
+
+def test_a_releases_saved_posts_are_read_and_added_to(call, save, tmp_path):
+    saved = save("posts.jsonl", (STORED / "posts.jsonl").read_bytes())
+    live.appending(saved).close()
+    call(tweet_analysis, saved, tmp_path / "out")
+    assert lines_of(tmp_path / "out/hashtags.tsv") == ["tea\t2", "日本\t1"]
+    assert lines_of(tmp_path / "out/top_users.tsv")[0].endswith("\tdid:plc:a\t3")
+
+
+def test_a_sigkill_leaves_no_spark(tmp_path):
+    with (
+        jetstream([frame(2, 1)]) as (url, _),
+        Job([*LIVE, "--url", url, "--out", tmp_path / "out"], tmp_path / "log") as job,
+    ):
+        until(lambda: "t1 : 1" in job.output(), job)
+        started = job.family()[0].children(recursive=True)
+        job.process.kill()
+        until(lambda: gone(str(process.pid) for process in started), seconds=10)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support import DATA, text_of
-from tools.grading import report
+from tools.charts import report
 
 OUTPUTS = {
     "Bloom filter": ("mine.txt", "1 0 1"),
@@ -60,3 +60,15 @@ def test_inputs_are_not_outputs(page, tmp_path):
     with pytest.raises(SystemExit, match="nothing to chart"):
         page(DATA)
     assert not (tmp_path / "page.html").exists()
+
+
+def test_a_folder_that_links_to_itself(page, save):
+    folder = save("out/hashtags.tsv", "tea\t2\n").parent
+    for name in "ab":
+        (folder / name).symlink_to(folder)
+    assert page(folder).count("<h2>") == 1
+
+
+def test_the_largest_of_a_long_file_are_found_wherever_they_stand(page, save):
+    text = "".join(f"w{i}\t{i % 5000 + (i == 14_999)}\n" for i in range(30_000))
+    assert 'title="w14999"' in page(save("part-r-00000", text)).partition("</bdi>")[0]

@@ -10,15 +10,18 @@ import sys
 
 import pytest
 
-from tests.support import DATA, PATIENCE, SMALL_YELP, text_of, until
+from tests.support import DATA, GRADE, LENGTHS, PATIENCE, SMALL_YELP, finished, gone, text_of, until
 from tools.generate import generate
-from tools.grading import runner
-from tools.spark.processes import ROOT, Job
+from tools.grading import grade
+from tools.paths import ROOT
+from tools.spark.processes import Job
 
-RUNNER = [sys.executable, "-m", "tools.grading.runner"]
-RUBRIC = (
-    "[tasks]\ntask1.time_limit = 12\ncommon_words = {}\nwine_analysis = {}\ntweet_analysis = {}"
-)
+RUBRIC = f"""[tasks]
+task1 = {{ time_limit = 2, inputs = {SMALL_YELP} }}
+lengths = {{}}
+wine_analysis = {{}}
+tweet_analysis.inputs.tweets = '{DATA}/tweets.jsonl'
+"""
 HANGS = """import os, subprocess, time
 child = subprocess.Popen(["sleep", "999"], start_new_session=True)
 open({!r}, "w").write("%d %d" % (os.getpid(), child.pid))
@@ -26,41 +29,14 @@ time.sleep(999)
 """
 
 
-def gone(pids):
-    return all(
-        b"Z" in state or not state
-        for state in (
-            subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True).stdout
-            for pid in pids
-        )
-    )
-
-
-def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_path):
+def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(no_spark, save, tmp_path):
     save("hand in/task1.py", HANGS.format(str(tmp_path / "pids")))
     save("hand in/wine_analysis.py", "raise KeyError('<b>oops')")
     save("out/tweets/hashtags.tsv", "an earlier run's")
     save("out/.run_all", "")
-    shutil.copy(ROOT / "common_words.py", tmp_path / "hand in")
-    slow = 10 if os.environ.get("SPARK_SUBMIT") else 1
-    command = [
-        *RUNNER,
-        "grade",
-        tmp_path / "hand in",
-        "--out",
-        tmp_path / "out",
-        "--time-scale",
-        slow,
-        "--rubric",
-        save("rubric.toml", RUBRIC),
-        "--seed",
-        77,
-        "--only",
-        "task1",
-        "common_words",
-        "wine_analysis",
-        "tweet_analysis",
-    ]
+    save("hand in/ngram_tasks.py", LENGTHS)
+    command = [*GRADE, tmp_path / "hand in", "--out", tmp_path / "out", "--seed", 77]
+    command += ["--rubric", save("rubric.toml", RUBRIC)]
     save("g", "style,2")
     save("r", "An earlier step's report\n")
     env = {"vocareumGradeFile": str(tmp_path / "g"), "vocareumReportFile": str(tmp_path / "r")}
@@ -70,7 +46,7 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
     tests = json.loads(text_of(tmp_path / "out/results.json"))["tests"]
     assert [(t["name"], t["score"], t["max_score"], t["status"]) for t in tests] == [
         ("task1", 0, 15, "failed"),
-        ("common_words", 10, 10, "passed"),
+        ("lengths", 5, 5, "passed"),
         ("wine_analysis", 0, 5, "failed"),
         ("tweet_analysis", 0, 10, "failed"),
     ]
@@ -78,7 +54,7 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
         assert cause in test["output"] and test["output"] in text_of(tmp_path / "r")
     assert (
         text_of(tmp_path / "g")
-        == "style,2\ntask1,0\ncommon_words,10\nwine_analysis,0\ntweet_analysis,0\n"
+        == "style,2\ntask1,0\nlengths,5\nwine_analysis,0\ntweet_analysis,0\n"
     )
     assert 'wine_analysis.py", line 1' in tests[2]["output"]
     assert text_of(tmp_path / "r").startswith("An earlier step's report\n")
@@ -88,17 +64,16 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(save, tmp_p
     assert text_of(tmp_path / "out/previous/tweets/hashtags.tsv") == "an earlier run's"
 
 
-def test_a_folder_of_the_users_own_files_is_no_place_for_outputs(save, capsys):
+def test_a_folder_of_the_users_own_files_is_no_place_for_outputs(save, typed, capsys):
+    typed(grade, "--out", save("tweets/mine", "").parent.parent)
     with pytest.raises(SystemExit, match="2"):
-        runner.parse_args(["--out", str(save("tweets/mine", "").parent.parent)])
+        grade.parse_args()
     assert "holds other files" in capsys.readouterr().err
 
 
 def test_ctrl_c_leaves_no_process(tmp_path):
-    with Job(
-        [*RUNNER, "grade", "--only", "task3", "--out", tmp_path / "out"], tmp_path / "log"
-    ) as job:
-        until(lambda: text_of(tmp_path / "out/task3.txt"), job)
+    with Job([*GRADE, "--only", "task3", "--out", tmp_path / "out"], tmp_path / "log") as job:
+        until(lambda: "beginning: 1" in text_of(tmp_path / "out/logs/task3.log"), job)
         started = [str(p.pid) for p in job.family()[0].children(recursive=True)]
         os.killpg(job.process.pid, signal.SIGINT)
         assert job.wait(60) == 130
@@ -135,31 +110,47 @@ def test_the_samples_are_small_and_come_from_the_generator(tmp_path):
         assert path.read_bytes() == (DATA / path.relative_to(tmp_path)).read_bytes(), path
 
 
-def grades(tmp_path, folder, rubric):
-    (tmp_path / "rubric.toml").write_text(rubric)
-    options = ["--rubric", tmp_path / "rubric.toml", "--out", tmp_path / "out"]
-    with Job([*RUNNER, "grade", folder, *options], tmp_path / "log") as job:
-        assert job.wait(PATIENCE) in (0, 1, 3), job.output()
-    return json.loads(text_of(tmp_path / "out/results.json"))["tests"]
+def test_a_plain_run_shows_a_command_and_a_chart(tmp_path):
+    command = [sys.executable, "-m", "tools.grading.demo", "lengths", "--out", tmp_path / "out"]
+    output = finished(Job(command, tmp_path / "log"))
+    assert "ngram_tasks.py lengths data/text/harbour.txt" in output and "\nPASS\n" in output
+    assert "Word lengths" in text_of(tmp_path / "out/report.html")
 
 
-@pytest.mark.parametrize("task, seconds", [("task1", 60), ("task2", 35), ("task3", 22)])
-def test_ordinary_student_work_gets_full_marks(tmp_path, task, seconds):
-    rubric = f"tasks.{task} = {{ points = 4.5, time_limit = {seconds} }}"
-    [test] = grades(tmp_path, ROOT / "tests/submissions/ordinary", rubric)
-    assert (test["score"], test["status"]) == (4.5, "passed"), test["output"]
+FAKE_PYTHON = """#!/bin/bash
+case $1$2 in
+  -c*) exec {real} -c "import sys; sys.version_info = (3, {minor}, 0); $2" ;;
+  -mvenv)
+    mkdir -p "$3/bin" && cp "$0" "$3/bin/python" && echo {minor} >>"$3/made"
+    [[ -z $STOP ]] && touch "$3/bin/activate" ;;
+esac
+"""
 
 
-def test_work_without_spark_gets_none(tmp_path):
-    rubric = f"[tasks]\ntask1.inputs = {SMALL_YELP}\ntask2.time_limit = 1"
-    one, two = grades(tmp_path, ROOT / "tests/submissions/cheating", rubric)
-    assert one["score"] == 0 and "Spark ran no job" in one["output"]
-    assert two["score"] == 0 and "Spark Streaming ran no job" in two["output"]
+@pytest.fixture
+def set_up(save, tmp_path):
+    """run_all.sh, with Pythons that only pretend to make an environment."""
+
+    def run(pythons, **env):
+        for name in "python3", "python3.11", "python3.12", "python3.13", "python3.14":
+            text = FAKE_PYTHON.format(real=f'"{sys.executable}"', minor=pythons.get(name, 6))
+            save(f"bin/{name}", text).chmod(0o755)
+        save("project/tools/requirements.txt", "")
+        script = save("project/run_all.sh", (ROOT / "run_all.sh").read_bytes())
+        env |= {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "SPARK_SUBMIT": shutil.which("true")}
+        subprocess.run(["bash", script, "report"], env=env, capture_output=True)
+        return tmp_path / "project/.venv"
+
+    return run
 
 
-def test_a_spark_that_cannot_start_costs_the_student_nothing(save, tmp_path, monkeypatch):
-    (broken := save("spark-submit", "#!/bin/sh\necho no Java\nexit 1\n")).chmod(0o755)
-    monkeypatch.setenv("SPARK_SUBMIT", str(broken))
-    test, review = grades(tmp_path, ROOT, f"tasks.task1.inputs = {SMALL_YELP}")
-    assert "score" not in test and "no Java" in test["output"]
-    assert (review["output"], review["visibility"]) == ("task1: grader error", "hidden")
+def test_a_set_up_that_was_stopped_starts_afresh(set_up):
+    assert not (set_up({"python3": 11}, STOP="1") / "bin/activate").exists()
+    venv = set_up({"python3": 11})
+    assert (venv / "bin/activate").exists() and text_of(venv / "made") == "11\n"
+    assert text_of(set_up({"python3": 12}) / "made") == "11\n"
+
+
+@pytest.mark.parametrize("others, chosen", [({"python3.12": 12}, "12\n"), ({}, "15\n")])
+def test_a_python_that_is_known_to_work_comes_first(set_up, others, chosen):
+    assert text_of(set_up({"python3": 15} | others) / "made") == chosen

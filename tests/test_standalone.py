@@ -11,7 +11,7 @@ from importlib import import_module
 import pytest
 
 from tests.support import SCRIPTS
-from tools.spark.processes import ROOT
+from tools.paths import ROOT
 
 OWN = {"main", "parse_args", "run", "city_in", "Summary"}  # differ by design
 

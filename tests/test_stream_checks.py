@@ -62,7 +62,7 @@ def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
         ({"edit": lambda text: text.replace("n\n", "n\n2023-11-14 00:00:00,0,1\n")}, [], "5 rows"),
         ({"every": 19}, ["timing"], "rows are late"),
         ({"every": 19, "scale": 3}, [], "10 s apart"),
-        ({"edit": lambda text: "a,b,c" + text[28:]}, ["format"], "'a,b,c'"),
+        ({"edit": lambda text: "a,b,c" + text[28:]}, ["format"], "`a,b,c`"),
         ({"edit": lambda text: text.replace("2023-", "")}, ["format", "timing"], "is not like"),
     ],
 )
@@ -99,7 +99,7 @@ def swapped(text):
         (lambda text: text.replace("\n\n", "\n"), [], "blocks"),
         (lambda text: text[: text.index("beginning: 51\n")], ["blocks", "sampling"], "late: 50"),
         (lambda text: text.partition("\n\n")[2], ["blocks"], "says 2"),
-        (lambda text: "Started\n" + text.replace("The n", "N"), ["blocks"], "'Started'"),
+        (lambda text: "Started\n" + text.replace("The n", "N"), ["blocks"], "`Started`"),
         (swapped, ["order"], "not ranked"),
         (lambda text: text.replace(": 7\n", ": 7\nzz : 9\n", 1), ["top tags"], "zz"),
         (lambda text: re.sub(r"(: 201\n.*\n)(.+\n)*", r"\1", text), ["top tags"], "leaves out"),
@@ -108,3 +108,12 @@ def swapped(text):
 def test_each_fault_of_a_block_costs_its_own_check(out, edit, checks, said):
     result = blocks_result(out, 1, edit=edit)
     assert failed(result) == checks and said in result.detail
+
+
+def test_a_slow_script_is_judged_on_what_it_has_written_while_it_still_writes(out):
+    def slow(text):
+        return text[: text.index("beginning: 221\n")]
+
+    assert blocks_result(out, 1, edit=slow, quiet=1).score == 15
+    assert failed(blocks_result(out, 1, KeepsTheLast, slow, quiet=1)) == ["sampling"]
+    assert failed(blocks_result(out, 1, edit=slow, quiet=40)) == ["blocks", "sampling"]

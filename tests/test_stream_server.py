@@ -6,7 +6,8 @@ from itertools import islice
 import pytest
 
 from tests.support import until
-from tools.spark.processes import ROOT, Job
+from tools.paths import ROOT
+from tools.spark.processes import Job
 from tools.stream_server import StreamServer
 
 SERVER = [sys.executable, ROOT / "tools/stream_server.py"]

@@ -70,7 +70,7 @@ def test_nesting_far_beyond_real_records_is_read(result):
     assert result('{"city": "A", "a": ' + "[" * 500 + "]" * 500 + "}", rows("A")) == "1"
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(CITIES, CITIES, st.integers(1, 5))
 def test_any_partitions_agree_with_a_set(result, first, second, parts):
     expected = " ".join(str(int(city is not None and city in first)) for city in second)

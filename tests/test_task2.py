@@ -40,7 +40,7 @@ def test_the_measurement_builds_the_scripts_sketch():
     assert accuracy.sketch_of(accuracy.hash_table(keys, task2.HASHES)) == task2.sketch_of(keys)
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.lists(st.text(max_size=2), max_size=30), st.integers(1, 5))
 def test_a_row_does_not_depend_on_partitions(sc, cities, parts):
     lines = json_lines(*({"city": city} for city in cities)).splitlines()

@@ -116,8 +116,11 @@ def test_a_lone_copy_keeps_order_and_japanese_in_an_ascii_locale(save, tmp_path)
                 env={"LC_ALL": "C", "PYTHONUTF8": "0"},
             )
         )
-    expected = "".join(blocks_of(tweets[:140], 3))
-    assert text_of(out) == expected and expected in output
+    blocks = text_of(out).split("\n\n")
+    assert blocks[1] == f"{HEADING}2\nt0 : 1\nt1 : 1\n日本0 : 1\n日本1 : 1"
+    assert blocks[49].startswith(f"{HEADING}50\n日本0 : 8\n日本1 : 7\n") and "t49 : 1" in blocks[49]
+    assert len(blocks) == 141 and text_of(out) in output
+    assert text_of(out) == "".join(blocks_of(tweets[:140], 3))  # batches do not change the sample
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ import task3
 from tests.fake_x import DROP, HANG, USERS_RULE, FakeX, post
 from tests.support import finished, text_of, until
 from tests.x_redirect import redirected_init
-from tools.spark.processes import ROOT, Job, spark_submit
+from tools.paths import ROOT
+from tools.spark.processes import Job, spark_submit
 
 TOKEN = "made-up%token"
 
@@ -157,12 +158,12 @@ def submitted(x, tmp_path, *options):
 
 @pytest.mark.stack
 def test_the_sample_survives_trouble_until_a_refusal(tmp_path):
-    plays = [[post("日本"), "{cut", DROP], [], [post("日本")], 503, 402]
+    plays = [[post("日本"), "{cut", DROP], [], [post("日本")], 402]
     with FakeX(plays) as x:
         output = finished(submitted(x, tmp_path, "--rule", "cats"), 1)
     assert text_of(tmp_path / "out").endswith("beginning: 2\n日本 : 2\n\n")
     assert "task3.py: error: X answered 402" in output and TOKEN not in output
-    assert x.rules == [USERS_RULE] and len(x.connections) == 5
+    assert x.rules == [USERS_RULE] and len(x.connections) == 4
 
 
 @pytest.mark.parametrize(

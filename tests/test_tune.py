@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tools.spark import tune
 from tools.spark.processes import own_program
 
 PROBE = """
@@ -62,13 +63,32 @@ def test_a_users_own_collector_and_class_path(probe, tmp_path):
     assert "SerialGC" not in facts["java"] and noise == ""
 
 
-def test_a_users_own_conf_folder_gets_stock_spark(probe, tmp_path):
+def test_a_users_own_conf_folder_gets_stock_spark(save, tmp_path):
+    script = "import os, pyspark; print(pyspark.__file__, os.environ.get('PYSPARK_UDS_MODE'))"
+    command = [own_program("spark-submit"), save("probe.py", script)]
     path = f"{own_program('python').parent}:/usr/bin:/bin"
-    facts, _ = probe(SPARK_CONF_DIR=str(tmp_path), PATH=path)
-    assert all(".zip" in module for module in facts["modules"]) and not facts["sockets"]
+    module, sockets = started(command, SPARK_CONF_DIR=str(tmp_path), PATH=path).stdout.rsplit(
+        " ", 1
+    )
+    assert ".zip" in module and sockets == "None\n"
 
 
 def test_a_java_that_runs_out_of_memory_exits(save):
     script = "import pyspark; pyspark.SparkContext()._jvm.java.util.ArrayList(2**30)"
     done = started([own_program("spark-submit"), save("hog.py", script)])
     assert done.returncode == 3 and "OutOfMemoryError" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", tune.EDITS)
+def test_each_edit_found_its_line_in_pyspark(name):
+    assert tune.EDITS[name][1] in (tune.HOME / name).read_text()
+
+
+def test_a_docker_images_whole_seconds_need_no_new_tuning(tmp_path, monkeypatch):
+    (jars := tmp_path / "jars").mkdir()
+    monkeypatch.setattr(tune, "HOME", tmp_path)
+    prints = []
+    for seconds in 1000.75, 1000, 1001:
+        os.utime(jars, (seconds, seconds))
+        prints.append(tune.fingerprint())
+    assert prints[0] == prints[1] != prints[2]

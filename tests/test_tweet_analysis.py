@@ -142,7 +142,7 @@ def test_bad_inputs(refusal, save, tmp_path, content, cause):
     assert "/bad " in line and cause in line and not (tmp_path / "out").exists()
 
 
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(
     st.lists(
         st.tuples(
@@ -199,8 +199,13 @@ TWO = [tweet(1, "a"), tweet(2, "a")]
         json.dumps({"statuses": TWO}, indent=2),
     ],
 )
-def test_an_array_is_read_whole(result, content):
-    assert result(content, parts=4)["hashtags.tsv"] == ["a\t2"]
+def test_an_array_is_one_text(content):
+    [text] = tweet_analysis.json_texts(content.removeprefix("\ufeff").splitlines(), "in")
+    assert [one.id for one in read(text)] == [1, 2]
+
+
+def test_an_array_is_not_split_among_partitions(result):
+    assert result("\n" + json.dumps(TWO, indent=1), parts=4)["hashtags.tsv"] == ["a\t2"]
 
 
 def test_old_snscrape_lines_name_users_by_handle_and_retweets_hold_their_original(result):

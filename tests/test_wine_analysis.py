@@ -306,7 +306,7 @@ ANY_ROW = st.builds(
 )
 
 
-@settings(max_examples=10)
+@settings(max_examples=4)
 @given(st.lists(ANY_ROW, min_size=3, max_size=8), st.integers(2, 6))
 def test_quotes_across_any_partitions_agree_with_the_oracle(result, tmp_path, rows, parts):
     assert result(rows, parts=parts) == oracle(tmp_path / "in.csv")

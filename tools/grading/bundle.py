@@ -2,18 +2,20 @@
 
 import argparse
 import json
-import sys
+import math
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tools.grading.execution import SECONDS_TO_CONNECT, short
-from tools.grading.rubric import FORMAT, BadRubric, read_rubric, settings_in
+from tools import command
+from tools.grading.execution import SECONDS_TO_CONNECT
+from tools.grading.rubric import FORMAT, Rubric, read_rubric, settings_in, warn_of_weak_inputs
 from tools.grading.submission import files_in
-from tools.spark.processes import ROOT
+from tools.paths import OUT, ROOT, short
 
 PLATFORMS = Path(__file__).with_name("platforms")
+MAX_MINUTES = 40  # Gradescope's longest timeout
 
 
 def toml_lines(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
@@ -28,9 +30,35 @@ def toml_lines(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield f'{prefix}"{key}" = {json.dumps(value, ensure_ascii=False)}'
 
 
+def minutes_for(rubric: Rubric) -> float:
+    """The longest that grading can take. On Gradescope, a run that times out scores 0."""
+    each = {
+        task.name: (task.time_limit + SECONDS_TO_CONNECT * bool(task.stream)) * rubric.time_scale
+        for task in rubric.tasks
+    }
+    minutes = (sum(each.values()) + 15 * len(each) + 60) / 60
+    if minutes > MAX_MINUTES:
+        longest = sorted(each, key=lambda name: -each[name])[:3]
+        raise command.Refused(
+            f"grading could take {minutes:.1f} minutes, and Gradescope stops at {MAX_MINUTES}; "
+            "lower time_scale or a time_limit, or leave out a task. The longest are "
+            + ", ".join(f"{name} ({each[name] / 60:.1f} minutes)" for name in longest)
+        )
+    return minutes
+
+
+def add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    """The grader may run as another user than the one who unpacks it."""
+    member = zipfile.ZipInfo(name)
+    member.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+    archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+
+
 def write_bundle(path: Path, rubric_file: Path | None) -> float:
-    """Gives the most seconds that grading can take. Our solutions stay out of students' reach."""
+    """Gives the most minutes that grading can take. Our solutions stay out of students' reach."""
     rubric = read_rubric(rubric_file)
+    minutes = minutes_for(rubric)
+    warn_of_weak_inputs(rubric.tasks)
     settings: dict[str, Any] = settings_in(rubric_file) if rubric_file else {"format": FORMAT}
     files = {file.name: file for file in PLATFORMS.iterdir()}
     for file in [ROOT / "run_all.sh", ROOT / "requirements.txt", *files_in(ROOT / "tools")]:
@@ -41,28 +69,24 @@ def write_bundle(path: Path, rubric_file: Path | None) -> float:
             inside = f"inputs/{task.name}/{name}{file.suffix}"
             files[inside], settings["tasks"][task.name]["inputs"][name] = file, inside
     path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        archive.writestr("rubric.toml", "\n".join(toml_lines(settings)) + "\n")
+    with zipfile.ZipFile(path, "w") as archive:
+        add(archive, "rubric.toml", "".join(line + "\n" for line in toml_lines(settings)).encode())
         for name, file in files.items():
-            archive.write(file, name)
-    limits = (task.time_limit + SECONDS_TO_CONNECT * bool(task.stream) for task in rubric.tasks)
-    return sum(limit * rubric.time_scale + 15 for limit in limits) + 60
+            add(archive, name, file.read_bytes())
+    return minutes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("run_all.sh bundle", description=__doc__)
     parser.add_argument("--rubric", metavar="FILE", type=Path, help="(default: every task)")
-    parser.add_argument("--out", metavar="FILE", type=Path, default=ROOT / "out/autograder.zip")
+    parser.add_argument("--out", metavar="FILE", type=Path, default=OUT / "autograder.zip")
     args = parser.parse_args()
     if args.out.suffix != ".zip":
         parser.error("--out should end in .zip")
-    minutes = write_bundle(args.out, args.rubric) / 60
+    minutes = write_bundle(args.out, args.rubric)
     print(f"Wrote {short(args.out.absolute())}")
-    print(f"On Gradescope, choose 2 CPUs with 3 GB, and a timeout above {minutes:.0f} minutes.")
+    print(f"On Gradescope, choose 2 CPUs, 3 GB and {math.ceil(minutes)} minutes or more.")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BadRubric, OSError) as error:
-        sys.exit(f"run_all.sh: error: {error}")
+    command.run(main)

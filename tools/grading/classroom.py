@@ -1,135 +1,123 @@
-"""Grades a folder of submissions on one set of inputs, and keeps a gradebook."""
+"""Grades a class on one set of inputs. A rerun does only what is left to do, and loses nothing."""
 
-import csv
-import io
-import json
-import re
-import shutil
-import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tools.grading import gradebook, submission
-from tools.grading.execution import Plan, short
-from tools.grading.report import write_report
+from tools.grading import feedback, gradebook, saved
+from tools.grading.adjustments import Adjustment, read_adjustments
+from tools.grading.downloads import Student
+from tools.grading.execution import Plan
+from tools.grading.folder import ADJUSTMENTS, renew, set_aside, write_whole
+from tools.grading.submission import Work
 from tools.grading.task import Task
-from tools.grading.verdicts import Mark, Result, execute, set_aside
-from tools.spark.processes import ROOT, spark_submit
+from tools.grading.verdicts import Result, grade
+from tools.paths import short
 
-Inputs = Mapping[str, Mapping[str, Path]]  # for each task, its inputs by name
-
-
-def submissions_in(folder: Path) -> dict[str, Path]:
-    found = sorted(path for path in folder.glob("[!.]*") if path.name != "__MACOSX")
-    found = [path for path in found if not (path / submission.MARKER).exists()]
-    students = {path.name: path for path in found if path.is_dir()}
-    for path in found:
-        if path.suffix.lower() == ".zip" and path.is_file():
-            students[path.name if path.stem in students else path.stem] = path
-    return dict(sorted(students.items()))
+Inputs = Mapping[str, Mapping[str, Path]]  # for each task to grade, its inputs by name
 
 
-def as_text(name: str) -> str:
-    """With a quote before what a spreadsheet would take for a formula, or would respell.
+class Record:
+    """A student's work, and the results that it has so far."""
 
-    >>> [as_text(name) for name in ("Ann", "=1+1", "007", "1-2", "4711")]
-    ['Ann', "'=1+1", "'007", "'1-2", '4711']
-    """
-    respelled = re.fullmatch(r"\d[\d.,:/eE+ -]*", name) and not re.fullmatch(r"[1-9]\d{0,10}", name)
-    return "'" + name if respelled or re.match(r"\s*[=+@-]", name) else name
+    def __init__(self, student: Student, tasks: list[Task], out: Path) -> None:
+        self.student, self.out = student, out / "students" / student.label
+        self.work = Work(student.uploads(), self.out / "work")
+        found = {task.name: one for task in tasks if (one := saved.load(task, self.out))}
+        self.keys = {name: key for name, (key, _) in found.items()}
+        self.results = {name: result for name, (_, result) in found.items()}
 
+    def keep(self, result: Result, terms: str) -> None:
+        """A grader error is not saved, so the next run tries again."""
+        name = result.task.name
+        self.results[name], self.keys[name] = result, self.work.digest + terms
+        if not result.error:
+            saved.save(result, self.keys[name], self.out)
 
-def write_whole(path: Path, text: str) -> None:
-    """A stop leaves the old file or the new. Excel needs a byte order mark to show accents."""
-    draft = path.with_name(".draft")
-    draft.write_text(text, "utf-8" if text.isascii() else "utf-8-sig", "replace", newline="")
-    draft.replace(path)
-
-
-def write_gradebook(path: Path, tasks: list[Task], graded: dict[str, list[Result]]) -> None:
-    rows = csv.writer(text := io.StringIO())
-    rows.writerow(["student", *(task.name for task in tasks), "total", "flags"])
-    for student, results in graded.items():
-        scores = ["" if result.score is None else f"{result.score:g}" for result in results]
-        flags = gradebook.flags(results) + ["not graded yet"] * (len(results) < len(tasks))
-        scores += [""] * (len(tasks) - len(results))
-        total = f"{gradebook.total(results):g}" if all(scores) else ""
-        rows.writerow([as_text(student), *scores, total, "; ".join(flags)])
-    write_whole(path, text.getvalue())
+    def is_due(self, task: str, terms: str) -> bool:
+        return self.keys.get(task) != self.work.digest + terms
 
 
-def terms_of(task: Task, inputs: Mapping[str, Path], plan: Plan) -> str:
-    """All that a saved result depends on, but for the submission."""
-    weights = [check.weight for check in task.checks]
-    grader = sorted((ROOT / "tools/grading").rglob("*.py"))
-    rules = [task.points, task.time_limit, task.thresholds, weights, plan.time_scale]
-    return repr([rules, str(spark_submit()), submission.digest([*inputs.values(), *grader])])
+class Classroom:
+    def __init__(self, students: list[Student], rubric: list[Task], plan: Plan, seed: int) -> None:
+        self.rubric, self.plan, self.seed = rubric, plan, seed
+        self.adjustments = read_adjustments(
+            plan.out / ADJUSTMENTS,
+            [student.label for student in students],
+            {task.name: task.points for task in rubric},
+        )
+        self.records = [Record(student, rubric, plan.out) for student in students]
+        self.terms: dict[str, str] = {}  # of the tasks of this run
 
+    @property
+    def columns(self) -> list[str]:
+        wanted = {*self.terms, *(task for _, task in self.adjustments)}
+        wanted.update(task for record in self.records for task in record.results)
+        return [task.name for task in self.rubric if task.name in wanted]
 
-def saved_result(task: Task, key: str, out: Path) -> Result | None:
-    path = out / f"saved/{task.name}.json"
-    saved = json.loads(path.read_text()) if path.exists() else {}
-    if saved.get("key") != key:
-        return None
-    marks = [Mark(*mark) for mark in saved["marks"]]
-    return Result(task, out / task.output, marks, saved["flags"], seconds=saved["seconds"])
+    def row_of(self, record: Record) -> gradebook.Row:
+        """With staff's adjustments, and a flag on each result that is out of date."""
+        results = {}
+        for task in self.rubric:
+            adjustment = self.adjustments.get((record.student.label, task.name), Adjustment())
+            result = record.results.get(task.name)
+            if result:
+                key = record.keys[task.name]
+                is_old = not key.startswith(record.work.digest + self.terms.get(task.name, ""))
+                is_old |= result.task.points != round(task.points, 6)
+                flags = result.flags + ["from an earlier run, and may be out of date"] * is_old
+                results[task.name] = replace(result, flags=flags, adjustment=adjustment)
+            elif adjustment.score is not None:
+                results[task.name] = Result(task, record.out / task.output, adjustment=adjustment)
+        return gradebook.Row(record.student, results)
 
+    def write_books(self) -> list[Path]:
+        rows, columns = list(map(self.row_of, self.records)), self.columns
+        books = {self.plan.out / "gradebook.csv": gradebook.gradebook(rows, columns)}
+        if any(record.student.canvas_id for record in self.records):
+            books[self.plan.out / "canvas.csv"] = gradebook.canvas(rows, columns)
+        for path, content in books.items():
+            write_whole(path, content)
+        return list(books)
 
-def save_result(result: Result, key: str, out: Path) -> None:
-    saved = {"key": key, "marks": result.marks, "flags": result.flags, "seconds": result.seconds}
-    (out / "saved").mkdir(exist_ok=True)
-    write_whole(out / f"saved/{result.task.name}.json", json.dumps(saved))
+    def write_feedback(self, record: Record, with_charts: bool) -> None:
+        results, out = list(self.row_of(record).results.values()), self.plan.out
+        feedback.write_grades(results, self.seed, record.out)
+        feedback.write_report(results, self.seed, record.out, with_charts)
+        text = (record.out / "report.txt").read_bytes()
+        renew(out / "feedback" / f"{record.student.label}.txt", text, out)
 
+    def grade_again(self, task: str) -> None:
+        """Once all have a task graded, asking for it by name can only mean: once more."""
+        if not any(record.is_due(task, self.terms[task]) for record in self.records):
+            for record in self.records:
+                record.keep(record.results[task], terms="")
 
-def unpacked(source: Path, out: Path) -> Path:
-    """A zip may also stand alone in a student's folder, as Moodle exports it."""
-    if source.is_dir():
-        files = list(submission.files_in(source))
-        zips = [path for path in files if path.suffix.lower() == ".zip"]
-        if len(zips) != 1 or any(path.suffix == ".py" for path in files):
-            return source
-        source = zips[0]
-    shutil.rmtree(out / "unzipped", ignore_errors=True)
-    (out / "unzipped").mkdir()
-    with zipfile.ZipFile(source) as archive:
-        for member in archive.infolist():
-            member.filename = member.filename.replace("\\", "/")  # as Windows may write them
-            archive.extract(member, out / "unzipped")
-    return out / "unzipped"
-
-
-def grade_class(tasks: list[Task], inputs: Inputs, plan: Plan, seed: int) -> list[Result]:
-    """A task is run only if it has no result saved for the same work under the same terms."""
-    students, book = submissions_in(plan.scripts), plan.out / "gradebook.csv"
-    terms = {task.name: terms_of(task, inputs[task.name], plan) for task in tasks}
-    graded: dict[str, list[Result]] = {student: [] for student in students}
-    for path in sorted(plan.scripts.glob("[!.]*")):
-        if path not in students.values():
-            print(f"Left out, as it is no student's folder or zip: {path.name!r}")
-    set_aside(book)
-    for place, (student, source) in enumerate(students.items(), 1):
-        (out := plan.out / "students" / student).mkdir(parents=True, exist_ok=True)
-        try:
-            own = replace(plan, scripts=unpacked(source, out), out=out, quiet=True)
-            work, fault = submission.digest(list(submission.files_in(own.scripts))), ""
-        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            work, fault = "", f"the submission cannot be opened: {error}"
-        for task in tasks:
-            key = work + terms[task.name]
-            result = Result(task, out, error=fault) if fault else saved_result(task, key, out)
-            if not result:
-                result = execute(task, inputs[task.name], own)
-                if not result.error:
-                    save_result(result, key, out)
-            graded[student].append(result)
-            write_gradebook(book, tasks, graded)
-            said = f"{task.name}: {result.verdict}, {gradebook.score_text(result)} {fault}"
-            print(f"[{place}/{len(students)}] {student!r} {said}".strip(), flush=True)
-        gradebook.write_grades(graded[student], seed, out)
-        (plan.out / "feedback").mkdir(exist_ok=True)
-        shutil.copy(out / "report.txt", plan.out / "feedback" / f"{student}.txt")
-        write_report(graded[student], seed, out / "report.html")
-    print(f"Wrote {short(book)}, and feedback in {short(plan.out / 'feedback')}")
-    return [result for results in graded.values() for result in results]
+    def grade(self, inputs: Inputs, are_named: bool, with_charts: bool) -> bool:
+        """Whether every row has a score."""
+        tasks, plan = [task for task in self.rubric if task.name in inputs], self.plan
+        self.terms = {t.name: saved.terms_of(t, inputs[t.name], plan.time_scale) for t in tasks}
+        for task in tasks if are_named else []:
+            self.grade_again(task.name)
+        for name in "gradebook.csv", "canvas.csv":
+            set_aside(plan.out / name, plan.out)
+        books = self.write_books()
+        for place, record in enumerate(self.records, 1):
+            for task in tasks:
+                if record.is_due(task.name, self.terms[task.name]):
+                    own = replace(plan, out=record.out)
+                    result = grade(task, inputs[task.name], own, record.work)
+                    record.keep(result, self.terms[task.name])
+                    self.write_books()
+                result = self.row_of(record).results[task.name]
+                said = (
+                    f"{task.name}: {result.verdict}, {feedback.score_text(result)} {result.error}"
+                )
+                print(f"[{place}/{len(self.records)}] {record.student.label!r} {said}".strip())
+            self.write_feedback(record, with_charts)
+        print(f"Wrote {', '.join(map(short, books))}, and {short(plan.out / 'feedback')}/")
+        rows = list(map(self.row_of, self.records))
+        for row in rows:
+            if not gradebook.scores_of(row, self.columns)[-1]:
+                print(f"No total yet, so nothing to upload, for {row.student.label!r}")
+        return all(one.score is not None for row in rows for one in row.results.values())

@@ -1,101 +1,60 @@
-"""One submission's results: a table, Gradescope's results.json, and Vocareum's two files."""
+"""Writes a class's scores: gradebook.csv for staff, and canvas.csv for Canvas."""
 
-import json
-import os
-from pathlib import Path
-from typing import Any
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from tools.grading.execution import short
-from tools.grading.verdicts import PASS, Result
-
-FILES = ["results.json", "grades.csv", "report.txt", "report.html"]
-
-
-def total(results: list[Result]) -> float:
-    return round(sum(result.score or 0 for result in results), 2)
+from tools.grading.downloads import Student
+from tools.grading.feedback import flags, total
+from tools.grading.verdicts import Result
 
 
-def score_text(result: Result) -> str:
-    return "no score" if result.score is None else f"{result.score:g}/{result.task.points:g}"
+class Row(NamedTuple):
+    student: Student
+    results: Mapping[str, Result]  # by task; one that is not graded yet is missing
 
 
-def table(results: list[Result], grading: bool) -> str:
-    rows = [["task", "verdict", "seconds", "score" * grading, "output"]]
-    rows += [
-        [r.task.name, r.verdict, f"{r.seconds:.1f}", score_text(r) * grading, short(r.output)]
-        for r in results
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
-        for row in rows
-    ]
-    if grading:
-        possible = sum(result.task.points for result in results if not result.error)
-        lines.append(f"total: {total(results):g}/{possible:g}")
-        lines += [f"for review: {flag}" for flag in flags(results)]
-    return "".join(line.rstrip() + "\n" for line in lines)
+def as_text(name: str) -> str:
+    """With a quote before what a spreadsheet would take for a formula, or would respell.
+
+    >>> [as_text(name) for name in ("Ann", "=1+1", "007", "1-2", "4711")]
+    ['Ann', "'=1+1", "'007", "'1-2", '4711']
+    """
+    respelled = re.fullmatch(r"\d[\d.,:/eE+ -]*", name) and not re.fullmatch(r"[1-9]\d{0,10}", name)
+    return "'" + name if respelled or re.match(r"\s*[=+@-]", name) else name
 
 
-def flags(results: list[Result]) -> list[str]:
-    return [
-        f"{result.task.name}: {flag}"
-        for result in results
-        for flag in result.flags + ["grader error"] * bool(result.error)
-    ]
+def csv_of(rows: Iterable[Sequence[str]]) -> bytes:
+    """Excel needs a byte order mark to show accents."""
+    csv.writer(file := io.StringIO()).writerows(rows)
+    return file.getvalue().encode("utf-8" if file.getvalue().isascii() else "utf-8-sig", "replace")
 
 
-def for_student(result: Result) -> str:
-    return result.detail if result.task.details else result.verdict
+def scores_of(row: Row, tasks: Sequence[str]) -> list[str]:
+    """Each task's, and the total. Without one of them there is no total."""
+    scores = [row.results[task].score if task in row.results else None for task in tasks]
+    scores.append(None if None in scores else total(row.results.values()))
+    return ["" if score is None else f"{score:g}" for score in scores]
 
 
-def feedback(results: list[Result], seed: int) -> str:
-    """What a student may see at once. A text file cannot wait for a due date."""
-    parts = [
-        f"{result.task.name}: {score_text(result)}\n{for_student(result)}\n"
-        if result.task.visibility == "visible"
-        else f"{result.task.name}: graded, and not shown here\n"
-        for result in results
-    ]
-    flagged = ", ".join(result.task.name for result in results if result.flags)
-    parts += [f"For the course staff to review: {flagged}\n"] * bool(flagged)
-    return "\n".join([*parts, f"seed: {seed}\n"])
+def gradebook(rows: Iterable[Row], tasks: Sequence[str]) -> bytes:
+    lines = [["student", *tasks, "total", "flags", "comments"]]
+    for row in rows:
+        results = [row.results[task] for task in tasks if task in row.results]
+        doubts = flags(results) + ["not graded yet"] * (len(results) < len(tasks))
+        doubts += ["handed in late"] * row.student.is_late
+        comments = [f"{one.task.name}: {one.staff_note}" for one in results if one.staff_note]
+        name = as_text(row.student.label)
+        lines.append([name, *scores_of(row, tasks), "; ".join(doubts), "; ".join(comments)])
+    return csv_of(lines)
 
 
-def gradescope(results: list[Result], seed: int) -> dict[str, Any]:
-    """A grader error leaves its test without a score, so that Gradescope makes up no total."""
-    tests: list[dict[str, Any]] = []
-    for result in results:
-        test = {"name": result.task.name, "output": for_student(result), "output_format": "text"}
-        status = "passed" if result.verdict == PASS else "failed"
-        scores = {"score": result.score, "max_score": result.task.points, "status": status}
-        tests.append(
-            {**test, "visibility": result.task.visibility, **({} if result.error else scores)}
-        )
-    if flags(results):
-        review = "\n".join(flags(results))
-        tests.append({"name": "for review", "score": 0, "output": review, "visibility": "hidden"})
-    return {"output": f"seed: {seed}", "tests": tests}
-
-
-def write_grades(results: list[Result], seed: int, folder: Path) -> list[Path]:
-    scored = [result for result in results if not result.error]
-    texts = {
-        "results.json": json.dumps(gradescope(results, seed), indent=2) + "\n",
-        "grades.csv": "".join(f"{result.task.name},{result.score:g}\n" for result in scored),
-        "report.txt": feedback(results, seed),
-    }
-    for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8", errors="replace")
-    return [folder / name for name in texts]
-
-
-def add_to_vocareum(folder: Path) -> None:
-    """Other steps may have written to its files already."""
-    for variable, name in ("vocareumGradeFile", "grades.csv"), ("vocareumReportFile", "report.txt"):
-        if os.environ.get(variable):
-            path = Path(os.environ[variable])
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
-                unfinished = file.tell() > 0 and not path.read_bytes().endswith(b"\n")
-                file.write(b"\n" * unfinished + (folder / name).read_bytes())
+def canvas(rows: Iterable[Row], tasks: Sequence[str]) -> bytes:
+    """A download is of one assignment, so it has one score. An empty one would erase Canvas's."""
+    lines = [["Student", "ID", "Section", "Spark assignment"]]
+    for row in rows:
+        if row.student.canvas_id and (score := scores_of(row, tasks)[-1]):
+            lines.append([as_text(row.student.label), row.student.canvas_id, "", score])
+    return csv_of(lines)

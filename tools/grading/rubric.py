@@ -1,21 +1,24 @@
 """Reads a course's rubric: which tasks count, for how much, and on which inputs."""
 
 import math
+import re
+import sys
 import tomllib
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tools.command import Refused
 from tools.grading.assignments import all_tasks
-from tools.grading.task import Task
+from tools.grading.task import NUMBER, Run, Task
 
 FORMAT = 1
 VISIBILITIES = ["visible", "after_due_date", "after_published", "hidden"]
 SHOWN = ["visibility", "details"]  # set for all tasks, or for one
 
 
-class BadRubric(Exception):
+class BadRubric(Refused):
     pass
 
 
@@ -39,24 +42,59 @@ def number(value: Any, place: str, above_zero: bool = False) -> float:
     return value
 
 
+def command_of(task: Task, given: dict[str, Any], place: str) -> tuple[str, str]:
+    """The script and its arguments. A number that the checks know nothing of would fail all."""
+    script, arguments = given.get("script", task.script), given.get("arguments", task.arguments)
+    if not (isinstance(script, str) and re.fullmatch(r"\w[\w.-]*\.py", script, re.ASCII)):
+        raise BadRubric(f"{place}.script is {script!r}, and should be a name such as {task.script}")
+    braces = re.compile(r"{\w*}|[{}]")
+    wanted = set(braces.findall(task.arguments))
+    if not (isinstance(arguments, str) and set(braces.findall(arguments)) == wanted):
+        raise BadRubric(f"{place}.arguments should be text with {', '.join(sorted(wanted))}")
+    names = iter(task.numbers)
+    for option, value in NUMBER.findall(arguments) if arguments != task.arguments else []:
+        name = next(names, None)
+        if name is None or option.lower() not in ("", name):
+            takes = " and ".join(task.numbers) or "no number"
+            raise BadRubric(f"{place}.arguments has {value}, but its checks know {takes}")
+        is_share = "." in task.numbers[name]
+        if not (float(value) <= 1 if is_share else value.isdigit() and int(value) > 0):
+            kind = "a share from 0 to 1" if is_share else "a whole number above 0"
+            raise BadRubric(f"{place}.arguments has {value} for {name}, which is {kind}")
+    return script, arguments
+
+
 def task_of(task: Task, given: Any, defaults: dict[str, Any], folder: Path) -> Task:
     place = f"tasks.{task.name}"
-    keys = ["points", "time_limit", *SHOWN, "thresholds", "weights", "inputs"]
+    keys = [
+        "script",
+        "arguments",
+        "points",
+        "time_limit",
+        *SHOWN,
+        "thresholds",
+        "weights",
+        "inputs",
+    ]
     given = defaults | section(given, place, keys)
     if given.get("visibility", "visible") not in VISIBILITIES:
         raise BadRubric(f"visibility is {given['visibility']!r}, not {', '.join(VISIBILITIES)}")
     if not isinstance(given.get("details", True), bool):
         raise BadRubric(f"details is {given['details']!r}, not true or false")
 
-    def numbers(key: str, known: dict[str, float]) -> dict[str, float]:
+    def numbers(key: str, known: dict[str, float], above_zero: bool) -> dict[str, float]:
         values = known | section(given.get(key, {}), f"{place}.{key}", known)
-        return {name: number(values[name], f"{place}.{key}.{name}", True) for name in values}
+        return {name: number(values[name], f"{place}.{key}.{name}", above_zero) for name in values}
 
-    thresholds = numbers("thresholds", dict(task.thresholds))
+    thresholds = numbers("thresholds", dict(task.thresholds), above_zero=True)
     for name, value in thresholds.items():
         if task.thresholds[name] < 1 < value:
             raise BadRubric(f"{place}.thresholds.{name} is a share from 0 to 1, not {value}")
-    weights = numbers("weights", {c.name: c.weight for c in task.checks if c.weight})
+    weights = numbers("weights", {c.name: c.weight for c in task.checks if c.weight}, False)
+    if not any(weights.values()):
+        raise BadRubric(f"{place}.weights are all 0; leave the task out, or give it 0 points")
+    checks = [check for check in task.checks if weights.get(check.name) != 0]
+    script, arguments = command_of(task, given, place)
     named = section(given.get("inputs", {}), f"{place}.inputs", task.inputs)
     files = {name: (folder / str(path)).absolute() for name, path in named.items()}
     if files and set(files) != set(task.inputs):
@@ -66,9 +104,11 @@ def task_of(task: Task, given: Any, defaults: dict[str, Any], folder: Path) -> T
             raise BadRubric(f"{place}.inputs.{name}: {path} is missing or empty")
     return replace(
         task,
+        script=script,
+        arguments=arguments,
         points=number(given.get("points", task.points), f"{place}.points"),
         time_limit=number(given.get("time_limit", task.time_limit), f"{place}.time_limit", True),
-        checks=[replace(check, weight=weights.get(check.name, 0)) for check in task.checks],
+        checks=[replace(check, weight=weights.get(check.name, 0)) for check in checks],
         thresholds=thresholds,
         files=files,
         **{key: given[key] for key in SHOWN if key in given},
@@ -103,3 +143,13 @@ def read_rubric(path: Path | None) -> Rubric:
         return Rubric(tasks, number(settings.get("time_scale", 1), "time_scale", True))
     except BadRubric as error:
         raise BadRubric(f"{path}: {error}") from error
+
+
+def warn_of_weak_inputs(tasks: list[Task]) -> None:
+    for task in (task for task in tasks if task.files):
+        try:
+            weakness = task.weakness(Run(task, Path(), task.files))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            weakness = f"they cannot be read ({error}), so every row will be a grader error"
+        if weakness:
+            print(f"Warning: the rubric's inputs for {task.name}: {weakness}", file=sys.stderr)

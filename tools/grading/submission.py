@@ -1,31 +1,40 @@
-"""A student's folder: finding a script in it, reading its source, and making a copy to run."""
+"""A student's work: gathering it in one folder, finding a script there, and reading its source."""
 
 import ast
 import hashlib
+import os
 import re
 import shutil
-from collections.abc import Iterator
+import tempfile
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from tools.grading.task import Wrong
-from tools.spark.processes import ROOT
+from tools.grading.folder import MARKER
+from tools.grading.task import GraderError, Wrong
+from tools.paths import OUT
 
-MARKER = ".run_all"  # in each folder of our own outputs
-DATAFRAMES = re.compile(r"^pyspark\.(sql|pandas)\b|\b(SparkSession|SQLContext|toDF)$")
+AGAIN = re.compile(r"((?:-\d+| ?\(\d+\))*)(\.py|\.zip)$", re.IGNORECASE)  # as in task1-1-2.py
+MAX_NESTING = 4  # zips in zips
+BROKEN_ZIP = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+class Upload(NamedTuple):
+    path: Path
+    name: Path  # as its student called it
+    order: str = ""  # the platform's number or time for it
 
 
 def is_work(path: Path) -> bool:
-    """Any file; and any folder but a hidden one, a link, an environment or our own outputs."""
-    skipped = (path.name.startswith(".") and path.is_dir()) or path.name in (
-        "__MACOSX",
-        "__pycache__",
-    )
-    if (
-        skipped
-        or path == ROOT / "out"
-        or not (path.is_file() or (path.is_dir() and not path.is_symlink()))
-    ):
+    """Not an environment, our own outputs, or what a Mac or Python leaves behind."""
+    if path.is_file():
+        return not path.name.startswith("._")
+    left_behind = path.name.startswith(".") or path.name in ("__MACOSX", "__pycache__")
+    if left_behind or path == OUT or path.is_symlink() or not path.is_dir():
         return False
     return not any((path / sign).exists() for sign in (MARKER, "pyvenv.cfg"))
 
@@ -35,60 +44,140 @@ def files_in(folder: Path) -> Iterator[Path]:
         yield from files_in(path) if path.is_dir() else [path]
 
 
-def digest(files: list[Path]) -> str:
-    contents = [(path.name, hashlib.sha256(path.read_bytes()).digest()) for path in files]
+def uploads_in(folder: Path, order: str = "") -> Iterator[Upload]:
+    return (Upload(path, path.relative_to(folder), order) for path in files_in(folder))
+
+
+def digest(files: Iterable[Path], folder: Path | None = None) -> str:
+    """Of the files' bytes, and of their places in a folder or else their names."""
+    contents = []
+    for path in files:
+        with path.open("rb") as file:
+            name = str(path.relative_to(folder or path.parent))
+            contents.append((name, hashlib.file_digest(file, "sha256").digest()))
     return hashlib.sha256(repr(contents).encode()).hexdigest()
 
 
-def find_script(folder: Path, name: str) -> Path:
-    """The nearest file of that name, or of one such as ann_lee_task1.py or task1-2.py."""
-    if (folder / name).is_file():
-        return folder / name
-    files = [path for path in files_in(folder) if not path.name.startswith((".", "test_"))]
-    stem = re.escape(Path(name).stem)
-    pattern = re.compile(rf"(.*[-_ \\])?{stem}(-\d+| ?\(\d+\))?\.py", re.IGNORECASE)
-    found = [path for path in files if pattern.fullmatch(path.name)]
-    if not found:
-        alike = [path for path in files if re.search(rf"(?i){stem}|\.(zip|gz|rar|7z)$", path.name)]
-        raise Wrong(f"there is no {name}", flag=f"see {alike[0].name}" if alike else "")
-    depth = min(len(path.parts) for path in found)
-    nearest = [path for path in found if len(path.parts) == depth]
-    nearest = [path for path in nearest if path.name == name] or nearest
-    if len(nearest) > 1:
-        listed = ", ".join(str(path.relative_to(folder)) for path in nearest)
-        raise Wrong(f"{name} could be any of {listed}", flag="which script counts is unclear")
-    return nearest[0]
+def copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
 
 
 def copy_folder(source: Path, target: Path) -> None:
     for path in files_in(source):
-        copy = target / path.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
+        copy(path, target / path.relative_to(source))
 
 
-def names_used(script: Path) -> dict[str, str]:
-    """Each dotted name in a script and in the helper modules that it imports, with a place."""
-    places: dict[str, str] = {}
-    files = [script]
+def unzip(path: Path, folder: Path, most_bytes: float = 2**30) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > most_bytes:
+            raise zipfile.BadZipFile(f"it holds over {most_bytes / 2**30:g} GiB")
+        for member in archive.infolist():
+            member.filename = member.filename.replace("\\", "/")  # as Windows may write them
+            archive.extract(member, folder)
+
+
+def age(upload: Upload) -> tuple[object, ...]:
+    """Sorts the latest last.
+
+    >>> names = [Path(name) for name in ("a-1-2.py", "a-10.py", "a.py", "a-2.py")]
+    >>> [upload.name.stem for upload in sorted((Upload(n, n) for n in names), key=age)]
+    ['a', 'a-2', 'a-10', 'a-1-2']
+    """
+    again = AGAIN.search(upload.name.name)
+    numbers = [int(number) for number in re.findall(r"\d+", again[1] if again else "")]
+    return len(upload.order), upload.order, len(numbers), numbers
+
+
+class Work:
+    """One student's files under their original names, with their zips opened."""
+
+    def __init__(self, uploads: Iterable[Upload], folder: Path) -> None:
+        self.folder, self.fault = folder, ""
+        self.orders: dict[Path, str] = {}
+        self.notes: dict[Path, str] = {}  # for staff
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            self.gather(uploads, folder)
+        except OSError as error:
+            self.fault = f"the submission cannot be read: {error}"
+        broken = [note for note in self.notes.values() if "does not open" in note]
+        if broken and not any(path.suffix == ".py" for path in self.orders):
+            self.fault = broken[0]
+        self.digest = digest(files_in(folder), folder)
+
+    def gather(self, uploads: Iterable[Upload], folder: Path, nesting: int = 0) -> None:
+        versions = defaultdict(list)
+        for upload in sorted(uploads, key=age):
+            copy(upload.path, folder / upload.name)
+            versions[Path(AGAIN.sub(r"\2", str(upload.name)))].append(upload)
+        for name, (*earlier, latest) in versions.items():
+            if name != latest.name:
+                copy(latest.path, folder / name)
+            self.orders[folder / name] = latest.order
+            if earlier:
+                count = len(earlier) + 1
+                self.notes[folder / name] = (
+                    f"of {count} uploads, the latest counts: {latest.path.name}"
+                )
+            if name.suffix.lower() == ".zip" and nesting < MAX_NESTING:
+                with tempfile.TemporaryDirectory() as opened:
+                    try:
+                        unzip(latest.path, Path(opened))
+                    except BROKEN_ZIP as error:
+                        self.notes[folder / name] = f"{name.name} does not open: {error}"
+                    inside = folder / name.parent / "unzipped" / name.stem
+                    self.gather(uploads_in(Path(opened), latest.order), inside, nesting + 1)
+
+    def script(self, name: str, flags: list[str]) -> Path:
+        """The nearest file of that name, or of one such as ann_lee_task1.py."""
+        if self.fault:
+            raise GraderError(self.fault)
+        files = [path for path in files_in(self.folder) if not path.name.startswith((".", "test_"))]
+        pattern = re.compile(rf"(.*[-_ \\])?{re.escape(name)}", re.IGNORECASE)
+        found = [path for path in files if pattern.fullmatch(path.name)]
+        if not found:
+            stem = re.sub(r"[\W_]", "", Path(name).stem.lower())
+            packed = rf"{stem}|\.(zip|gz|tgz|tar|rar|7z|ipynb)$"
+            alike = [
+                p.name for p in files if re.search(packed, re.sub("[-_ ]", "", p.name.lower()))
+            ]
+            raise Wrong(f"there is no {name}", flag=f"see {alike[0]}" if alike else "")
+
+        def rank(path: Path) -> tuple[object, ...]:
+            order = self.orders.get(path, "")
+            return -len(path.parts), len(order), order, path.name == name
+
+        best = max(found, key=rank)
+        ties = [path for path in found if rank(path) == rank(best)]
+        if len({path.read_bytes() for path in ties}) > 1:
+            listed = ", ".join(os.path.relpath(path, self.folder) for path in ties)
+            raise Wrong(f"{name} could be any of {listed}", flag="which script counts is unclear")
+        if len({self.orders.get(path, "") for path in found}) > 1:
+            flags.append(f"of several uploads, {os.path.relpath(best, self.folder)} counts")
+        used = {best, *(best.with_name(word.split(".")[0] + ".py") for word in names_used(best))}
+        flags += [note for file, note in self.notes.items() if file in used or file.suffix != ".py"]
+        return best
+
+
+def names_used(script: Path) -> set[str]:
+    """Each import, name and .attribute in a script, and in the helper modules that it imports."""
+    names, files = set(), [script]
     for file in files:
         nodes = []
-        with suppress(SyntaxError, ValueError):  # running it will say so
-            nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        with suppress(SyntaxError, ValueError, RecursionError):  # running it will say so
+            nodes = (
+                list(ast.walk(ast.parse(file.read_bytes()))) if file.stat().st_size < 1e6 else []
+            )
         for node in nodes:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for name in (module + alias.name for alias in node.names):
-                    places.setdefault(name, f"{file.name}, line {node.lineno}")
+                    names.add(name)
                     helper = script.with_name(name.partition(".")[0] + ".py")
                     if helper not in files and helper.is_file():
                         files.append(helper)
             elif isinstance(node, ast.Name | ast.Attribute):
-                places.setdefault(ast.unparse(node), f"{file.name}, line {node.lineno}")
-    return places
-
-
-def require_rdds(names: dict[str, str]) -> None:
-    for name in filter(DATAFRAMES.search, names):
-        complaint = f"uses DataFrames, and only RDDs are allowed: {name} in {names[name]}"
-        raise Wrong(complaint, flag="DataFrames are in its source; see whether it uses them")
+                names.add(node.id if isinstance(node, ast.Name) else f".{node.attr}")
+    return names

@@ -1,17 +1,21 @@
 """Reading outputs, and comparing tables of lines with the right ones."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
+from tools.grading.forms import wrong_forms
 from tools.grading.task import Wrong, require
 
 Cells = tuple[str, ...]
 Reading = Callable[[str], Cells]  # of a line, without what its assignment leaves free
+NEAR_MISS = 0.95  # the most that is earned with a line wrong
+WRONG_FORMAT = 0.8  # what is left of a right line's marks in another format
+COUNT = re.compile(r"(?<![\w.'\"-])\d{1,20}(?:\.\d*)?(?![\w'\"-])")
 
 
 def ranked(counts: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
@@ -28,23 +32,23 @@ def words(path: Path) -> list[str]:
 
 def read(path: Path) -> str:
     """A file's text, or that of all the parts in a folder such as saveAsTextFile writes."""
-    parts = sorted(path.glob("part-*")) if path.is_dir() else [path]
-    require(parts and all(part.is_file() for part in parts), f"there is no {path.name}")
+    parts = [part for part in [path, *sorted(path.rglob("part-*"))] if part.is_file()]
+    wanted = "part-r-00000 in " * path.is_dir() + path.name
+    require(parts, f"there is no {wanted}", "write that file in the folder that is your output")
     return b"".join(part.read_bytes() for part in parts).decode("utf-8-sig", "replace")
+
+
+def shown(line: str | None) -> str:
+    r"""
+    >>> shown("10\tthings"), shown(None)
+    ('`10<TAB>things`', 'nothing')
+    """
+    return "nothing" if line is None else "`" + line.rstrip("\r")[:100].replace("\t", "<TAB>") + "`"
 
 
 def whole_lines(path: Path) -> list[str]:
     """A stream's lines, less one that a kill cut short."""
     return [line.removesuffix("\r") for line in read(path).split("\n")[:-1]]
-
-
-def cells(path: Path, separator: str = "\t") -> list[list[str]]:
-    return [line.rstrip("\r").split(separator) for line in read(path).split("\n") if line.strip()]
-
-
-def same_lines(name: str, got: Iterable[object], expected: Iterable[object]) -> None:
-    for number, (ours, right) in enumerate(zip_longest(got, expected), 1):
-        require(ours == right, f"{name}, line {number}: expected {right!r:.120}, got {ours!r:.120}")
 
 
 def loose(line: str, separator: str = "\t") -> Cells:
@@ -68,6 +72,72 @@ def close(one: Cells | None, other: Cells | None) -> bool:
     return one == other or (numbers and abs(Decimal(one[-1]) - Decimal(other[-1])) < 1.5e-6)
 
 
+def same_lines(name: str, got: list[str], expected: list[str]) -> None:
+    for number, (ours, right) in enumerate(zip_longest(got, expected), 1):
+        complaint = f"{name}, line {number}: expected {shown(right)}, you wrote {shown(ours)}"
+        require(ours == right, complaint)
+
+
+def due(right: list[Cells], got: set[Cells], top: int | None, score: int) -> list[int]:
+    """Which of the right lines a list must have. At the cut, its own choice of ties holds."""
+    if top is None or len(right) <= top:
+        return list(range(len(right)))
+    cut = right[top - 1][score]
+    sure = [i for i in range(top) if right[i][score] != cut]
+    ties = [i for i, line in enumerate(right) if line[score] == cut]
+    return (sure + sorted(ties, key=lambda i: right[i] not in got))[:top]
+
+
+def unmatched(
+    right: list[Cells], wanted: list[int], got: list[Cells]
+) -> tuple[list[int], list[int]]:
+    """The places of the wanted lines that are missing, and of the written ones that are extra."""
+    written, missing = defaultdict(list), []
+    for place, line in enumerate(got):
+        written[line].append(place)
+    for place in wanted:
+        if written[right[place]]:
+            written[right[place]].pop()
+        else:
+            missing.append(place)
+    extra = sorted(place for places in written.values() for place in places)
+    by_key = {got[place][:-1]: place for place in extra}
+    rounded = {}
+    for place in missing:
+        twin = by_key.pop(right[place][:-1], None)
+        if twin is not None and close(got[twin], right[place]):
+            rounded[twin] = place
+    missing = sorted(set(missing) - set(rounded.values()))
+    return missing, [place for place in extra if place not in rounded]
+
+
+def best_reading(lines: list[str], right: list[Cells], reading: Reading) -> Reading:
+    """`reading` itself, unless more of the first lines are right in some other format."""
+    known = set(right)
+    by_key = {line[:-1]: line for line in right}
+
+    def hits(candidate: Reading) -> int:
+        read_lines = map(candidate, lines[:200])
+        return sum(line in known or close(line, by_key.get(line[:-1])) for line in read_lines)
+
+    def through(form: Callable[[str], list[str]]) -> Reading:
+        return lambda line: reading("\t".join(cell.strip() for cell in form(line.strip())))
+
+    if hits(reading) > len(lines[:200]) / 2:
+        return reading
+    return max([reading, *map(through, wrong_forms())], key=hits)
+
+
+def lines_in(path: Path, most: int) -> tuple[list[str], str]:
+    """Its filled lines. If they stand in a folder's one other file, also that file's name."""
+    others = list(path.parent.glob("[!._]*")) if path.name.startswith("part-") else []
+    misnamed = len(others) == 1 and not others[0].name.startswith("part-")
+    text = read(others[0] if misnamed else path.parent if path.name.startswith("part-") else path)
+    count = text.count("\n")
+    require(count <= most, f"{path.name} has {count} lines, far more than are right")
+    return [line for line in text.split("\n") if line.strip()], others[0].name if misnamed else ""
+
+
 def table(
     path: Path,
     expected: list[str],
@@ -76,32 +146,41 @@ def table(
     reading: Reading = loose,
     score: int = -1,
 ) -> str:
-    """Compare a file with its right lines. With `top`, ties in `score` fall either way."""
-    name = path.name
-    text = read(path.parent if name.startswith("part-") and not exact else path)
+    """Each right line earns its share. With `top`, ties in the cell `score` fall either way."""
     if exact:
-        same_lines(name, text.split("\n"), [*expected[:top], ""])
+        same_lines(path.name, read(path).split("\n"), [*expected[:top], ""])
         return f"{len(expected[:top])} lines right"
-    got = sorted(reading(line) for line in text.split("\n") if line.strip())
-    right = [reading(line) for line in expected]
-    if top is not None and len(right) > top:
-        cut = right[top - 1][score]
-        sure = [line for line in right[:top] if line[score] != cut]
-        chosen = set(got)
-        ties = sorted((line for line in right if line[score] == cut), key=lambda t: t not in chosen)
-        right = (sure + ties)[:top]
-    right.sort()
-    if len(got) != len(right):
-        odd = sorted(set(right) - set(got)) or sorted(Counter(got) - Counter(right))
-        raise Wrong(
-            f"{name} has {len(got)} lines, not {len(right)}; first at fault: {odd[0]!r:.120}"
+    lines, misnamed = lines_in(path, 10 * len(expected) + 1000)
+    right = list(map(reading, expected))
+    own_reading = best_reading(lines, right, reading)
+    got = list(map(own_reading, lines))
+    wanted = due(right, set(got), top, score)
+    missing, extra = unmatched(right, wanted, got)
+    matched = len(wanted) - len(missing)
+    share, faults, hint = 1.0, [], None
+    if missing or extra:
+        share = min(matched / max(len(wanted), len(got)), NEAR_MISS)
+        lacks = set(right[missing[0]]) if missing else set()
+        names = {cell for cell in lacks if not COUNT.fullmatch(cell)} or lacks
+        like = max(extra, key=lambda place: len(names & set(got[place])), default=None)
+        faults.append(
+            f"{matched} of {len(wanted)} lines are right, in {len(got)} lines; "
+            f"expected {shown(expected[missing[0]] if missing else None)}, "
+            f"you wrote {shown(None if like is None else lines[like])}"
         )
-    same_lines(
-        f"{name} (sorted)",
-        [r if close(g, r) else g for g, r in zip(got, right, strict=True)],
-        right,
-    )
-    return f"{len(right)} lines right"
+    if own_reading is not reading:
+        meant = dict(zip(right, expected, strict=True))
+        place = next((place for place, line in enumerate(got) if line in meant), 0)
+        wanted_line = shown(meant.get(got[place], expected[0]))
+        faults.append(f"wrong format: expected {wanted_line}, you wrote {shown(lines[place])}")
+    if misnamed:
+        faults.append(f"it is named {misnamed}")
+    if misnamed or own_reading is not reading:
+        share *= WRONG_FORMAT
+        hint = None if missing or extra else "the values are right; write them just as expected"
+    if faults:
+        raise Wrong(f"{path.name}: " + "; ".join(faults), share, hint=hint)
+    return f"{len(wanted)} lines right"
 
 
 def tables(
@@ -111,26 +190,27 @@ def tables(
     top: int | None = None,
     reading: Reading = loose,
 ) -> str:
-    """Each file that is right earns its share."""
+    """Each file earns its share."""
     faults = []
     for name, lines in expected.items():
         try:
             table(folder / name, lines, exact, top, reading)
         except Wrong as fault:
-            faults.append(fault)
+            faults.append((str(fault), fault.share, fault.hint))
     if faults:
-        complaint = f"{len(faults)} of {len(expected)} files are wrong; {faults[0]}"
-        raise Wrong(complaint, 1 - len(faults) / len(expected))
+        first, _, hint = faults[0]
+        lost = sum(1 - share for _, share, _ in faults) / len(expected)
+        raise Wrong(
+            f"{len(faults)} of {len(expected)} files are wrong; {first}", 1 - lost, hint=hint
+        )
     return f"{len(expected)} files right" if len(expected) > 1 else "right"
 
 
 def highest_first(path: Path, column: int) -> str:
-    """A top list's order. Ties may stand in any."""
-    rows = [row for line in read(path).split("\n") if (row := line.split())]
-    require(rows, f"{path.name} is empty")
-    for row in rows:
-        require(re.fullmatch(r"\d+(\.\d*)?", row[column]), f"no count in {' '.join(row)!r:.80}")
-    for above, below in pairwise(rows):
-        complaint = f"{path.name} has {' '.join(above)!r:.80} above {' '.join(below)!r:.80}"
-        require(float(above[column]) >= float(below[column]), complaint)
+    """A top list's order, in any format. Ties may stand in any."""
+    lines, _ = lines_in(path, 100_000)
+    rows = [(line, counts[column]) for line in lines if (counts := COUNT.findall(line))]
+    require(len(rows) > len(lines) / 2, f"{path.name} has no counts to be in order", "")
+    for (above, more), (below, less) in pairwise(rows):
+        require(float(more) >= float(less), f"{path.name} has {shown(above)} above {shown(below)}")
     return "highest first"

@@ -1,27 +1,38 @@
 """What an assignment declares, and what its checks have to go on."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tools.grading.charts import Chart
+from tools.grading.logs import DATAFRAME_SIGNS, JOB, STREAMING_JOB
 
 Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
+NUMBER = re.compile(r"(?<!\S)(?:-+([a-z][\w-]*)[ =])?(\d*\.?\d+)(?!\S)")  # perhaps an option's
 
 
 class Wrong(Exception):
-    """The work is at fault, and keeps this share of a check's points. Any other error is ours."""
+    """The work is at fault, and keeps this share of a check's points. Any other error is ours.
 
-    def __init__(self, complaint: str, share: float = 0, flag: str = "") -> None:
+    A hint given here takes the place of the check's.
+    """
+
+    def __init__(
+        self, complaint: str, share: float = 0, flag: str = "", hint: str | None = None
+    ) -> None:
         super().__init__(complaint)
-        self.share, self.flag = share, flag
+        self.share, self.flag, self.hint = share, flag, hint
 
 
-def require(condition: object, complaint: str) -> None:
+class GraderError(Exception):
+    """The work cannot be judged, and it is no bug of ours."""
+
+
+def require(condition: object, complaint: str, hint: str | None = None) -> None:
     if not condition:
-        raise Wrong(complaint)
+        raise Wrong(complaint, hint=hint)
 
 
 @dataclass(frozen=True)
@@ -59,13 +70,23 @@ class Task:
     checks: Sequence[Check]
     points: float
     oracle: Callable[..., Any] = dict  # the right answer, from the inputs' paths by name
-    chart: Callable[[Path, str], Chart | None] = lambda path, head: None  # if it knows the file
     stream: Stream | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
     time_limit: float = 120  # for a stream: how long it runs, from its first line
     visibility: str = "visible"
     details: bool = True  # whether a student sees more than the score
     files: Mapping[str, Path] = field(default_factory=dict)  # the course's own inputs
+    # The numbers that its arguments may hold, in order, with defaults. The oracle gets them too.
+    numbers: Mapping[str, str] = field(default_factory=dict)
+    weakness: Callable[["Run"], str] = lambda run: ""  # why a course's inputs cannot show a check
+
+    def arguments_with(self, places: Mapping[str, object]) -> list[str]:
+        return [word.format_map(places) for word in self.arguments.split()]
+
+    @property
+    def given_numbers(self) -> dict[str, str]:
+        given = [number for _, number in NUMBER.findall(self.arguments)]
+        return {**self.numbers, **dict(zip(self.numbers, given, strict=False))}
 
 
 @dataclass
@@ -79,25 +100,41 @@ class Run:
     time_scale: float = 1
     sent: Sent = ()
     seconds: float = 0  # for how long a stream was sent
-    events: str = ""  # Spark's record of the jobs that it ran
+    events: str = ""  # the signs in Spark's record of its jobs
     flags: list[str] = field(default_factory=list)  # for a person to look into
+    quiet_seconds: float = float("inf")  # for how long its output had not grown, at the end
+    command: str = ""
 
     @cached_property
     def answer(self) -> Any:
-        return self.task.oracle(**self.inputs)
+        return self.task.oracle(**self.inputs, **self.task.given_numbers)
+
+    @cached_property
+    def most_bytes(self) -> float:
+        """Far more than any right output. A tweet's block of 100 tags takes under 2 kB."""
+        stream, seconds = self.task.stream, self.task.time_limit * self.time_scale
+        tweets = seconds * 1000 / stream.milliseconds if stream and stream.is_twitter else 0
+        return 4e6 + 2 * len(repr(self.answer)) + 2000 * tweets
 
 
 def ran_spark(run: Run) -> str:
-    require("SparkListenerJobStart" in run.events, "Spark ran no job")
+    require(JOB in run.events, "Spark ran no job")
     return "Spark ran jobs"
 
 
 def ran_spark_streaming(run: Run) -> str:
     """A socket's receiver is itself a job, and every version of Spark describes it so."""
-    require("Streaming job" in run.events, "Spark Streaming ran no job")
+    require(STREAMING_JOB in run.events, "Spark Streaming ran no job")
     return "Spark Streaming ran jobs"
 
 
+def ran_only_rdds(run: Run) -> str:
+    complaint = "Spark ran a job on DataFrames, and only RDDs are allowed"
+    require(not any(sign in run.events for sign in DATAFRAME_SIGNS), complaint)
+    return "no DataFrames"
+
+
+ONLY_RDDS = Check("only RDDs", 0, ran_only_rdds, "read with sc.textFile, and keep to RDD methods")
 USES_SPARK = Check("uses Spark", 0, ran_spark, "do the work on RDDs of a SparkContext")
 USES_STREAMING = Check(
     "uses Spark Streaming", 0, ran_spark_streaming, "read the port with socketTextStream"

@@ -1,13 +1,47 @@
-"""Twitter's v1.1 stream, replayed on loopback for scripts that use tweepy."""
+"""Twitter's streams, v1.1 and v2, replayed on loopback for scripts that use tweepy."""
 
 import http.client
+import json
+import re
 import socket
 from collections.abc import Callable
+from datetime import datetime
 
 from tools.stream_server import StreamServer
 
 HEAD = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
-ACCOUNT = b'{"id": 1, "id_str": "1", "name": "Student", "screen_name": "student"}'
+ACCOUNT = {"id": 1, "id_str": "1", "name": "Student", "screen_name": "student"}
+RULE = {"id": "1", "value": "has:hashtags", "tag": ""}
+# Scripts often try their keys on some other call first. The first pattern that fits answers it.
+ANSWERS = {
+    "/oauth2/token": {"token_type": "bearer", "access_token": "made-up"},
+    "/2/.*/rules": {"data": [RULE], "meta": {"result_count": 1}},
+    "/2/users/": {"data": {"id": "1", "name": "Student", "username": "student"}},
+    "/2/": {"meta": {"result_count": 0}},
+    "/1.1/search/": {"statuses": [], "search_metadata": {}},
+    "/1.1/.*(timeline|trends|lookup)": [],
+    "/": ACCOUNT,
+}
+
+
+def in_v2(line: bytes) -> bytes:
+    """A plain v1.1 tweet as the v2 stream sends it, which leaves out empty lists."""
+    old = json.loads(line)
+    when = datetime.strptime(old["created_at"], "%a %b %d %H:%M:%S %z %Y")
+    tweet = {
+        "id": old["id_str"],
+        "edit_history_tweet_ids": [old["id_str"]],
+        "text": old["text"],
+        "author_id": old["user"]["id_str"],
+        "created_at": f"{when:%Y-%m-%dT%H:%M:%S}.000Z",
+        "lang": old["lang"],
+    }
+    tags = [
+        {"start": tag["indices"][0], "end": tag["indices"][1], "tag": tag["text"]}
+        for tag in old["entities"]["hashtags"]
+    ]
+    tweet |= {"entities": {"hashtags": tags}} if tags else {}
+    return json.dumps({"data": tweet, "matching_rules": [{"id": "1", "tag": ""}]}).encode()
 
 
 class TwitterReplay(StreamServer):
@@ -15,15 +49,19 @@ class TwitterReplay(StreamServer):
 
     def greet(self, client: socket.socket) -> Callable[[bytes], bytes] | None:
         with client.makefile("rb") as request:
-            first_line = request.readline(65536)
+            first_line = request.readline(65536).decode("latin-1")
             request.read(int(http.client.parse_headers(request).get("Content-Length", 0)))
-        if b" /1.1/account/verify_credentials" in first_line:
-            client.sendall(HEAD % b"200 OK" + ACCOUNT)
-        elif b" /1.1/statuses/sample" in first_line or b" /1.1/statuses/filter" in first_line:
-            client.sendall(HEAD % b"200 OK")
-            if b"delimited=length" in first_line:
+        path = first_line.partition(" ")[2]
+        if not path.startswith("/"):  # another program, which has this as its proxy
+            client.sendall(HEAD % b"404 Not Found" + b'{"error": "the grader has only the stream"}')
+            return None
+        client.sendall(HEAD % b"200 OK")
+        if re.match(r"/2/tweets/\w+/stream[? ]", path):
+            return lambda line: in_v2(line) + b"\r\n"
+        if re.match(r"/1.1/statuses/(sample|filter)", path):
+            if "delimited=length" in path:
                 return lambda line: b"%d\r\n%s\r\n" % (len(line) + 2, line)
             return lambda line: line + b"\r\n"
-        else:
-            client.sendall(HEAD % b"404 Not Found" + b'{"error": "the grader has only the stream"}')
+        answer = next(ANSWERS[pattern] for pattern in ANSWERS if re.match(pattern, path))
+        client.sendall(json.dumps(answer).encode())
         return None

@@ -1,16 +1,19 @@
 """Turns a run into a result: each check's marks, and a verdict."""
 
 import re
-import shutil
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.grading.execution import Plan, submit
-from tools.grading.task import Check, Run, Task, Wrong
+from tools.grading.adjustments import Adjustment
+from tools.grading.execution import Plan, demonstrate, examine
+from tools.grading.folder import set_aside
+from tools.grading.submission import Work
+from tools.grading.task import ONLY_RDDS, Check, GraderError, Run, Task, Wrong
+from tools.paths import ROOT
 
 PASS, PART, FAIL, ERROR = "PASS", "PART", "FAIL", "GRADER ERROR"
 
@@ -31,26 +34,46 @@ class Result:
     flags: list[str] = field(default_factory=list)
     error: str = ""  # the grader's own
     seconds: float = 0
+    command: str = ""
+    adjustment: Adjustment = Adjustment()
+
+    @property
+    def earned(self) -> float | None:
+        """Rounding never makes full marks of a miss."""
+        if self.error or not self.marks:
+            return None
+        most = self.task.points - 0.01 * (not all(mark.passed for mark in self.marks))
+        return round(max(min(sum(mark.earned for mark in self.marks), most), 0), 2)
 
     @property
     def score(self) -> float | None:
-        if self.error:
-            return None
-        return round(sum(mark.earned for mark in self.marks), 2)
+        return self.earned if self.adjustment.score is None else self.adjustment.score
+
+    @property
+    def staff_note(self) -> str:
+        before = "" if self.earned is None else f" from {self.earned:g}"
+        change = "" if self.score == self.earned else f"score changed{before} to {self.score:g}"
+        return ": ".join(filter(None, [change, self.adjustment.comment]))
 
     @property
     def verdict(self) -> str:
         if self.error:
             return ERROR
-        return PASS if all(mark.passed for mark in self.marks) else PART if self.score else FAIL
+        return PASS if all(mark.passed for mark in self.marks) else PART if self.earned else FAIL
 
     @property
     def detail(self) -> str:
-        lines = [f"grader error, so there is no score: {self.error}"] if self.error else []
+        lines = [f"command: {self.command}"] if self.command else []
+        lines += [f"grader error, so there is no score: {self.error}"] if self.error else []
         for check, passed, earned, possible, said in self.marks:
             points = f" ({round(earned, 2):g}/{round(possible, 2):g})" if possible else ""
             lines.append(f"{'ok' if passed else 'WRONG'}: {check}{points}: {said}")
         return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", "\n".join(lines))  # no terminal codes
+
+
+def with_hint(fault: Wrong, otherwise: str = "") -> str:
+    hint = otherwise if fault.hint is None else fault.hint
+    return f"{fault}\n  hint: {hint}" if hint else str(fault)
 
 
 def mark_for(check: Check, run: Run) -> Mark:
@@ -58,49 +81,67 @@ def mark_for(check: Check, run: Run) -> Mark:
     try:
         return Mark(check.name, True, possible, possible, check.judge(run))
     except Wrong as fault:
-        said = f"{fault}\n  hint: {check.hint}"
+        run.flags += filter(None, [fault.flag])
+        said = with_hint(fault, check.hint)
         return Mark(check.name, False, possible * fault.share, possible, said)
 
 
-def judge(run: Run) -> Result:
-    result = Result(run.task, run.output, flags=run.flags)
+def nothing_for(run: Run, name: str, said: str, marks: list[Mark]) -> Result:
+    """A fault that costs every point. If the output is worth some, a person should know."""
+    worth = round(sum(mark.earned for mark in marks), 2)
+    if worth:
+        cause = said.splitlines()[0]
+        run.flags.append(f"0 because: {cause}; its output would have scored {worth:g}")
+    return Result(run.task, run.output, [Mark(name, False, 0, run.task.points, said)], run.flags)
+
+
+def missing_output(task: Task) -> str:
+    place = next(i for i, word in enumerate(task.arguments.split(), 1) if "{output}" in word)
+    return f"it wrote nothing at {task.output}\n  hint: argument {place} names the output"
+
+
+def marked(run: Run, fault: Wrong | None) -> Result:
+    checks = [check for check in run.task.checks if run.output.exists() or not check.weight]
+    marks = [mark_for(check, run) for check in checks]
+    if fault:
+        run.flags += filter(None, [fault.flag])
+        return nothing_for(run, "runs", with_hint(fault), marks)
+    gates = [mark for mark, check in zip(marks, checks, strict=True) if not check.weight]
+    for gate in [mark_for(ONLY_RDDS, run), *gates]:
+        if not gate.passed:
+            return nothing_for(run, gate.check, gate.said, marks)
+    if not run.output.exists():
+        return nothing_for(run, "output", missing_output(run.task), [])
+    return Result(run.task, run.output, marks, run.flags)
+
+
+def judge(run: Run, start: Callable[[], None] = lambda: None) -> Result:
+    """Start a run, unless it is over already, and mark it."""
+    began, seconds, fault = time.monotonic(), 0.0, None
     try:
-        for check in run.task.checks:
-            result.marks.append(mark := mark_for(check, run))
-            if not mark.passed and not check.weight:
-                return Result(run.task, run.output, [mark])
+        try:
+            start()
+        except Wrong as wrong:
+            fault = wrong
+        seconds = time.monotonic() - began
+        result = marked(run, fault)
+    except GraderError as error:
+        result = Result(run.task, run.output, error=str(error))
     except Exception as error:
-        return failure_of(run, error)
+        traceback.print_exception(error)
+        result = Result(run.task, run.output, error=f"{type(error).__name__}: {error}")
+    result.seconds, result.command = seconds, run.command
     return result
 
 
-def failure_of(run: Run, error: Exception) -> Result:
-    traceback.print_exception(error)
-    return Result(run.task, run.output, error=f"{type(error).__name__}: {error}")
+def check_ours(task: Task, plan: Plan) -> Result:
+    samples = {name: ROOT / "data" / one.sample for name, one in task.inputs.items()}
+    run = Run(task, plan.out / task.output, samples, exact=True, time_scale=plan.time_scale)
+    set_aside(run.output, plan.out)
+    return judge(run, lambda: demonstrate(run, plan))
 
 
-def set_aside(path: Path) -> None:
-    """An earlier run's output must not pass for this one's. One generation is kept."""
-    if path.exists():
-        previous = path.parent / "previous" / path.name
-        previous.parent.mkdir(exist_ok=True)
-        shutil.rmtree(previous, ignore_errors=True)
-        previous.unlink(missing_ok=True)
-        path.replace(previous)
-
-
-def execute(task: Task, inputs: Mapping[str, Path], plan: Plan) -> Result:
-    run = Run(task, plan.out / task.output, inputs, not plan.grading, plan.time_scale)
-    set_aside(run.output)
-    start, result = time.monotonic(), None
-    try:
-        submit(run, plan)
-    except Wrong as fault:
-        result = Result(task, run.output, [Mark("runs", False, 0, task.points, str(fault))])
-        result.flags = list(filter(None, [fault.flag]))
-    except Exception as error:
-        result = failure_of(run, error)
-    seconds = time.monotonic() - start
-    result = result or judge(run)
-    result.seconds = seconds
-    return result
+def grade(task: Task, inputs: Mapping[str, Path], plan: Plan, work: Work) -> Result:
+    run = Run(task, plan.out / task.output, inputs, time_scale=plan.time_scale)
+    set_aside(run.output, plan.out)
+    return judge(run, lambda: examine(run, plan, work))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sys
 import time
 from collections import OrderedDict
@@ -13,6 +14,8 @@ from urllib.parse import urlsplit
 
 import websocket
 
+from tools.command import Refused
+
 URL = (
     "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
     "?kinds=commit&collections=app.bsky.feed.post"
@@ -20,13 +23,11 @@ URL = (
 POST, TAG = "app.bsky.feed.post", "app.bsky.richtext.facet#tag"
 REWIND = 5_000_000  # microseconds: version 1's events are not quite in order of time
 REMEMBERED = 100_000  # posts, to know those that a resumed stream sends again
+OLD = 3600  # seconds between the making of a post and its event, past which it is history
+TID_DIGITS = "234567abcdefghijklmnopqrstuvwxyz"
 SILENCE, LONGEST_WAIT = 30, 30  # seconds
 
 Json = dict[str, Any]
-
-
-class Refused(Exception):
-    """Trying again would not help."""
 
 
 def say(message: str) -> None:
@@ -44,20 +45,33 @@ def event_of(frame: Json) -> Json:
     return {**frame, **frame.get("commit", {}), "cursor": frame["time_us"] - REWIND, "when": when}
 
 
+def is_history(event: Json) -> bool:
+    """When version 2 resyncs an account, it sends all its posts as new. Version 1 does not.
+
+    A post's key is usually a TID: the microseconds of its making, and 10 more bits, in base 32.
+    """
+    if "seq" not in event or not re.fullmatch(f"[{TID_DIGITS}]{{13}}", event["rkey"]):
+        return False
+    tid = sum(TID_DIGITS.index(digit) << 5 * i for i, digit in enumerate(reversed(event["rkey"])))
+    return bool(event["when"].timestamp() - (tid >> 10) / 1e6 > OLD)
+
+
 def number_for(name: str) -> int:
     """An id that is the same in every run, so that a post saved twice still counts once."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
 
 
 def tags_of(record: Json) -> list[str]:
-    """
+    """A cashtag such as $aapl is marked as a tag too, and is no hashtag.
+
     >>> tags_of({"facets": [{"features": [{"$type": TAG, "tag": "tea"}]}], "tags": ["tea", "rain"]})
     ['tea', 'rain']
     """
     features = [one for facet in record.get("facets") or [] for one in facet.get("features") or []]
     tags = [feature.get("tag") for feature in features if feature.get("$type") == TAG]
     beside = record["tags"] if isinstance(record.get("tags"), list) else []
-    return [tag for tag in tags + [t for t in beside if t not in tags] if isinstance(tag, str)]
+    tags += [tag for tag in beside if tag not in tags]
+    return [tag for tag in tags if isinstance(tag, str) and not tag.startswith("$")]
 
 
 def tweet_of(event: Json) -> Json:
@@ -96,7 +110,9 @@ class Jetstream:
             raise ConnectionError(f"{frame.get('error')}: {frame.get('message')}")
         event = event_of(frame)
         self.cursor = max(self.cursor or 0, event["cursor"] or 0)
-        if (event.get("operation"), event.get("collection")) != ("create", POST):
+        if (event.get("operation"), event.get("collection")) != ("create", POST) or is_history(
+            event
+        ):
             return None
         tweet = tweet_of(event)
         if tweet["id"] in self.seen:
@@ -133,6 +149,8 @@ class Jetstream:
                     raise Refused(f"{cause}; check --url") from error
             except (OSError, websocket.WebSocketException) as error:
                 cause = f"no connection to {self.host} ({error})"
+            except ValueError as error:
+                raise Refused(f"{error}; check --url") from error
             say(f"{cause}; trying again in {wait:g} s")
             time.sleep(wait)
             wait = min(2 * wait, LONGEST_WAIT)

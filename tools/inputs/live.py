@@ -6,15 +6,16 @@ Each post is served as a v1.1 tweet on a loopback port, where your own script ma
 import argparse
 import json
 import socket
-import sys
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import BinaryIO
 
-from tools.inputs.bluesky import URL, Jetstream, Refused, say
-from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
+from tools.command import Refused, run
+from tools.inputs.bluesky import URL, Jetstream, say
+from tools.paths import OUT
+from tools.spark.processes import Job, spark_submit
 
 STALL = 10  # seconds for which a client may hold up the others
 
@@ -52,14 +53,26 @@ class Bridge:
                     say(f"dropped a client that read nothing for {STALL} s")
 
 
+def is_json_lines(first: bytes, second: bytes) -> bool:
+    """By a file's first two lines. Only one of our own may have been cut off in the first."""
+
+    def is_object(line: bytes) -> bool:
+        with suppress(ValueError):
+            return isinstance(json.loads(line), dict)
+        return False
+
+    is_ours = first.startswith(b'{"created_at": ') and (not second or is_object(second))
+    return is_object(first) or is_ours
+
+
 def appending(path: Path) -> BinaryIO:
     """An earlier run may have been cut off in mid-line."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a+b")
     if file.tell():
         file.seek(0)
-        if not file.read(4).removeprefix(b"\xef\xbb\xbf").startswith(b"{"):
-            raise Refused(f"{path} is not a saved stream, so nothing is added to it")
+        if b"\0" in (first := file.readline()) or not is_json_lines(first, file.readline()):
+            raise Refused(f"{path} is not JSON Lines, so nothing is added to it")
         file.seek(-1, 2)
         file.write(b"" if file.read() == b"\n" else b"\n")
     return file
@@ -71,7 +84,7 @@ def parse_args() -> argparse.Namespace:
     add("--save", metavar="FILE", type=Path, help="append the posts, for tweet_analysis.py")
     add("--port", type=int, default=0, help="for the tweets (default: a free one)")
     add("--bridge-only", action="store_true", help="do not run task3.py")
-    add("--out", metavar="FILE", type=Path, default=ROOT / "out/live.txt", help="for task3.py")
+    add("--out", metavar="FILE", type=Path, default=OUT / "live.txt", help="for task3.py")
     add("--url", default=URL, help="a Jetstream of version 1 or 2")
     args = parser.parse_args()
     if not (0 <= args.port <= 65535 and args.url.startswith(("ws://", "wss://"))):
@@ -83,7 +96,8 @@ def parse_args() -> argparse.Namespace:
     return args
 
 
-def main(args: argparse.Namespace) -> int:
+def main() -> int:
+    args = parse_args()
     stream, failure = Jetstream(args.url), Future[None]()
     bridge = Bridge(args.port, appending(args.save) if args.save else None)
 
@@ -113,8 +127,4 @@ def main(args: argparse.Namespace) -> int:
 
 
 if __name__ == "__main__":
-    exit_on_signals()
-    try:
-        sys.exit(main(parse_args()))
-    except (Refused, OSError, ValueError) as error:
-        sys.exit(f"run_all.sh: error: {error}")
+    run(main)

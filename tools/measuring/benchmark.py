@@ -18,13 +18,15 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
+from tools.command import run
 from tools.generate import generate, write
 from tools.grading import tables
 from tools.grading.assignments.wine import in_any_form
 from tools.grading.task import Wrong, require
 from tools.inputs import synthetic
 from tools.measuring.markdown import print_table
-from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
+from tools.paths import ROOT
+from tools.spark.processes import Job, spark_submit
 
 WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
@@ -295,8 +297,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    exit_on_signals()
     try:
-        main()
-    except (Wrong, OSError) as error:
+        run(main)
+    except Wrong as error:
         sys.exit(f"run_all.sh benchmark: error: {error}")

@@ -18,12 +18,14 @@ from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
+from tools.command import run
 from tools.grading.assignments import all_tasks
 from tools.grading.assignments.tweets import facts_in
 from tools.grading.task import Run, Wrong, require
 from tools.grading.verdicts import PASS, judge
 from tools.measuring.markdown import print_table
-from tools.spark.processes import ROOT, Job, exit_on_signals, spark_submit
+from tools.paths import ROOT
+from tools.spark.processes import Job, spark_submit
 from tools.stream_server import StreamServer, read_lines
 
 WORK = ROOT / "out/load"
@@ -143,8 +145,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    exit_on_signals()
     try:
-        main()
-    except (Wrong, OSError) as error:
+        run(main)
+    except Wrong as error:
         sys.exit(f"run_all.sh load: error: {error}")

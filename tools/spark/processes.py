@@ -14,8 +14,11 @@ from pathlib import Path
 
 import psutil
 
-ROOT = Path(__file__).resolve().parents[2]
+from tools.paths import ROOT
+
 MARK = "SPARK_ASSIGNMENTS_RUN"
+# Its input ends when we do, even by SIGKILL. It then ends the process group that it was given.
+WATCHDOG = 'read -r _; kill -TERM "-$0" && sleep 3 && kill -KILL "-$0"'
 
 
 def spark_submit() -> Path:
@@ -51,27 +54,20 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def exit_on_signals() -> None:
-    """Let `with` blocks clean up after a kill or a closed terminal, as they do after Ctrl-C."""
-    for number in signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-
-
 class Job:
     """A command in a session of its own. Leaving the `with` block ends all that it started."""
 
     def __init__(
         self,
         command: Sequence[object],
-        log: Path | None,  # or our own terminal
+        log: Path | int | None,  # a file, a file descriptor, or our own terminal
         cwd: Path = ROOT,
         env: Mapping[str, str] | None = None,
     ) -> None:
         self.log, self.mark, self.started = log, uuid.uuid4().hex, time.monotonic()
-        if log:
+        if isinstance(log, Path):
             log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("wb") if log else nullcontext() as file:
+        with log.open("wb") if isinstance(log, Path) else nullcontext(log) as file:
             self.process = subprocess.Popen(
                 list(map(str, command)),
                 cwd=cwd,
@@ -81,6 +77,13 @@ class Job:
                 start_new_session=True,
                 env={**spark_environment(), **(env or {}), MARK: self.mark},
             )
+        self.watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", WATCHDOG, str(self.process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
     def __enter__(self) -> "Job":
         return self
@@ -100,6 +103,8 @@ class Job:
                     with suppress(psutil.Error):
                         process.kill()
                 time.sleep(0.05)
+        self.watchdog.kill()
+        self.watchdog.communicate()
         self.process.wait()
 
     @property
@@ -135,4 +140,4 @@ class Job:
         return 0
 
     def output(self) -> str:
-        return self.log.read_text(encoding="utf-8", errors="replace") if self.log else ""
+        return self.log.read_text("utf-8", "replace") if isinstance(self.log, Path) else ""

@@ -38,7 +38,7 @@ def fingerprint() -> str:
     """Changes with all that the settings and the archive depend on."""
     java = Path(os.environ["JAVA_HOME"], "bin/java") if os.environ.get("JAVA_HOME") else "java"
     version = subprocess.run([java, "-version"], capture_output=True).stderr
-    jars = (HOME / "jars").stat().st_mtime
+    jars = int((HOME / "jars").stat().st_mtime)  # a Docker image keeps only whole seconds
     settings = [path.read_bytes() for path in sorted(CONF.iterdir())]
     return hashlib.sha256(repr([version, HOME, jars, settings, EDITS]).encode()).hexdigest()
 

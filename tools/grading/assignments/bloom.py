@@ -1,19 +1,20 @@
 """task1.py: a Bloom filter over cities."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from random import Random
 
-from tools.grading.charts import Chart, bars
-from tools.grading.tables import read
+from tools.grading.tables import read, shown
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task, Wrong, require
 from tools.inputs import synthetic
 
 ROWS, SEEN = 94_000, 860  # as in the course's files
 UNSEEN = 10_000  # so many that a filter's measured rate is nearly its true one
+FORMAT_HINT = "write a 0 or a 1 for each row of the second file, with spaces between them"
 
 
 def first_lines(seed: int) -> Iterator[str]:
@@ -44,17 +45,20 @@ def oracle(first: Path, second: Path) -> tuple[set[str | None], list[str | None]
 
 
 def guesses(run: Run) -> list[str]:
-    """With any separators: wrong ones cost only the format's marks."""
-    found, rows = re.findall(r"\w", read(run.output)), len(run.answer[1])
-    for guess in found:
-        require(guess in "01", f"a prediction has {guess!r}, which is neither 0 nor 1")
-    require(len(found) == rows, f"{len(found)} predictions for {rows} rows")
+    """With any separators, or as True and False: that costs only the format's marks."""
+    text = read(run.output).replace("True", "1").replace("False", "0")
+    if other := re.search(r"[^\W01]", text):
+        near = shown(text[max(other.start() - 10, 0) : other.end() + 20].strip())
+        raise Wrong(f"a prediction is neither 0 nor 1: {near}", hint=FORMAT_HINT)
+    found, rows = re.findall("[01]", text), len(run.answer[1])
+    require(len(found) == rows, f"{len(found)} predictions for {rows} rows", FORMAT_HINT)
     return found
 
 
 def well_formed(run: Run) -> str:
-    for word in read(run.output).split():
-        require(word in ("0", "1"), f"a prediction is {word!r:.40}, neither 0 nor 1")
+    text = read(run.output)
+    complaint = f"expected the likes of `1 0 0 1`, you wrote {shown(' '.join(text[:30].split()))}"
+    require(not re.search(r"[^01\s]|[01]{2}", text), complaint)
     return f"{len(guesses(run))} predictions"
 
 
@@ -97,13 +101,12 @@ def few_false_positives(run: Run) -> str:
     return f"{rate:.2%}"
 
 
-def chart(path: Path, head: str) -> Chart | None:
-    def draw() -> str:
-        text = read(path)
-        return bars([("seen (1)", text.count("1")), ("unseen (0)", text.count("0"))])
-
-    known = re.fullmatch(r"[01]( [01])*\s*", head)
-    return Chart("Bloom filter", "Rows by prediction", draw) if known else None
+def too_few_cities(run: Run) -> str:
+    """Unless the limit allows some 20 mistakes, luck decides whether a filter meets it."""
+    (seen, rows), limit = run.answer, run.task.thresholds["false_positives"]
+    unseen, needed = len(set(rows) - seen - {None, ""}), math.ceil(20 / limit)
+    said = f"{unseen} unseen cities are too few to judge a limit of {limit:.2%} false positives"
+    return f"{said}; that takes about {needed}" if unseen < needed else ""
 
 
 PLACE = 1
@@ -119,12 +122,7 @@ TASKS = [
         "task1.txt",
         [
             USES_SPARK,
-            Check(
-                "format",
-                2,
-                well_formed,
-                "write a 0 or a 1 for each row of the second file, with spaces between them",
-            ),
+            Check("format", 2, well_formed, FORMAT_HINT),
             Check(
                 "false negatives",
                 6,
@@ -140,7 +138,7 @@ TASKS = [
         ],
         points=15,
         oracle=oracle,
-        chart=chart,
+        weakness=too_few_cities,
         thresholds={"false_positives": 0.05, "false_positives_for_nothing": 0.3},
         time_limit=60,
     )

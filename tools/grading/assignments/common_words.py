@@ -1,39 +1,32 @@
 """common_words.py: the top words that two texts share."""
 
-import re
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 from random import Random
 
-from tools.grading.charts import Chart, bars
-from tools.grading.tables import cells, highest_first, ranked, spaced, tabbed, table, words
+from tools.grading.tables import highest_first, ranked, spaced, tabbed, table, words
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
-TOP = 20
 FIRST = Input("text/harbour.txt", lambda seed: islice(synthetic.text_lines(Random(seed)), 80_000))
 SECOND = Input("text/orchard.txt", lambda seed: islice(FIRST.lines(seed + 1), 26_000))
 STOP = Input("text/stopwords.txt", lambda _: (word + "\n" for word in synthetic.STOP_WORDS))
 
 
-def oracle(first: Path, second: Path, stopwords: Path) -> list[str]:
+def oracle(first: Path, second: Path, stopwords: Path, top: str = "") -> list[str]:
     """Every common word, not only the top ones, to know the ties at the cut."""
     both, banned = Counter(words(first)) & Counter(words(second)), set(words(stopwords))
     return tabbed((count, word) for word, count in ranked(both) if word not in banned)
 
 
 def top_words(run: Run) -> str:
-    return table(run.output / "part-r-00000", run.answer, run.exact, TOP, spaced, score=0)
+    top = int(run.task.given_numbers["top"])
+    return table(run.output / "part-r-00000", run.answer, run.exact, top, spaced, score=0)
 
 
-def chart(path: Path, head: str) -> Chart | None:
-    def draw() -> str:
-        return bars((word, float(count)) for count, word in cells(path))
-
-    lines = re.fullmatch(r"(\d+\t[^ \t\n]+\n)+", head)
-    known = path.name.startswith("part-") and lines and re.search(r"\t\d*[^\d\s]", head)
-    return Chart("Common words", "The smaller of the two counts", draw) if known else None
+def in_order(run: Run) -> str:
+    return highest_first(run.output / "part-r-00000", 0)
 
 
 PLACE = 4
@@ -47,12 +40,10 @@ TASKS = [
         [
             USES_SPARK,
             Check("top words", 8, top_words, "score a word by its smaller count; keep its case"),
-            Check(
-                "order", 2, lambda run: highest_first(run.output, 0), "sort by count, descending"
-            ),
+            Check("order", 2, in_order, "sort by count, descending"),
         ],
         points=10,
         oracle=oracle,
-        chart=chart,
+        numbers={"top": "20"},
     )
 ]

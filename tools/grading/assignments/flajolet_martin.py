@@ -10,16 +10,17 @@ from datetime import datetime
 from itertools import dropwhile, pairwise
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tools.grading.charts import BLUE, ORANGE, Chart, plot
-from tools.grading.tables import read, whole_lines
+from tools.grading.tables import read, shown, whole_lines
 from tools.grading.task import USES_STREAMING, Check, Input, Run, Stream, Task, Wrong, require
 from tools.inputs import synthetic
+from tools.stream_server import read_lines
 
 SLIDE, WINDOW = 10, 30  # seconds
 MILLISECONDS = 20
 EDGE = 2.5  # seconds for which Spark's receiver may hold a line
+ROW_HINT = "write and flush TIME,TRUTH,ESTIMATE for each window"
 HEADER = re.compile(r"Time, *Gr?ound Truth, *Estimation *", re.IGNORECASE)
 
 
@@ -50,20 +51,23 @@ def rows_in(path: Path) -> list[Row]:
         if row := re.fullmatch(r"(.*), *(\d{1,15})(?:\.0)?, *(\d{1,30}(?:\.\d*)?) *", line):
             rows.append(Row(row[1].strip(), int(row[2]), float(row[3])))
         else:
-            require(not rows and not line[0].isdigit(), f"not TIME,TRUTH,ESTIMATE: {line!r:.80}")
-    require(rows, "there is no row")
+            complaint = (
+                f"expected the likes of `2019-04-04 18:03:20,24,26`, you wrote {shown(line)}"
+            )
+            require(not rows and not line[0].isdigit(), complaint, ROW_HINT)
+    require(rows, "there is no row", ROW_HINT)
     return list(dropwhile(lambda row: not row.truth, rows)) or rows
 
 
 def seconds_of(row: Row) -> float:
     with suppress(ValueError, OverflowError, OSError):
         return datetime.fromisoformat(row.stamp).timestamp()
-    raise Wrong(f"the time {row.stamp!r:.40} is not like 2019-04-04 18:03:20")
+    raise Wrong(f"the time {shown(row.stamp)} is not like 2019-04-04 18:03:20", hint=ROW_HINT)
 
 
 def well_formed(run: Run) -> str:
-    header = "".join(read(run.output).splitlines()[:1])
-    require(HEADER.fullmatch(header), f"the header is {header!r:.80}")
+    header = read(run.output).partition("\n")[0].removesuffix("\r")
+    require(HEADER.fullmatch(header), f"the header is {shown(header)}")
     return f"a header and {len(list(map(seconds_of, rows_in(run.output))))} rows"
 
 
@@ -141,18 +145,10 @@ def estimate_follows(run: Run) -> str:
     return f"{ratio:.2f} times the truth"
 
 
-def chart(path: Path, head: str) -> Chart | None:
-    def draw(axes: Any) -> None:
-        rows = rows_in(path)
-        seconds = [seconds_of(row) - seconds_of(rows[0]) for row in rows]
-        axes.plot(seconds, [row.truth for row in rows], ".-", color=BLUE, label="ground truth")
-        axes.plot(seconds, [row.estimate for row in rows], "x", color=ORANGE, label="estimate")
-        axes.set(xlabel="seconds after the first row", ylabel="distinct cities")
-        axes.set_ylim(bottom=0)
-        axes.legend(frameon=False)
-
-    known = HEADER.match(head)
-    return Chart("Flajolet-Martin", "Each window", lambda: plot(draw)) if known else None
+def too_few_cities(run: Run) -> str:
+    sent = read_lines(run.inputs["stream"])[: int(run.task.time_limit * 1000 / MILLISECONDS)]
+    count = len({json.loads(line).get("city") for line in sent})
+    return f"{count} cities are too few to show a poor estimate; that takes 200" * (count < 200)
 
 
 PLACE = 2
@@ -176,7 +172,7 @@ TASKS = [
             ),
         ],
         points=15,
-        chart=chart,
+        weakness=too_few_cities,
         stream=Stream(MILLISECONDS, 100, ["--duration", "30"]),
         thresholds={"seconds_off": 4, "times_too_high": 16, "times_too_low": 8},
         time_limit=55,

@@ -5,21 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, time
+from itertools import cycle, islice
 from math import comb
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from tools.grading.assignments.tweets import facts_in
-from tools.grading.charts import Chart, bars
-from tools.grading.tables import ranked, whole_lines
+from tools.grading.tables import ranked, shown, whole_lines
 from tools.grading.task import Check, Input, Run, Stream, Task, require
 from tools.inputs import synthetic
+from tools.stream_server import read_lines
 
 SIZE = 100
+MILLISECONDS = 50
 DEMO_BLOCKS = 200
 ERA = 150  # tagged tweets after which other tags are in fashion
 PAIRS = 5  # the first tweets have two tags
+SLOWEST = 1  # blocks a second that a script must manage
+BLOCKS_HINT = "write and flush a block for each tweet with a tag"
 HEADING = re.compile(r"\s*The number of tweets with tags from the beginning\s*:\s*(\d{1,15})\s*")
 ENTRY = re.compile(r"\s*#?(\S+?)\s*:\s*(\d{1,15})\s*")
 
@@ -76,7 +80,7 @@ def blocks_in(path: Path) -> list[Block]:
             blocks[-1].tags.append((entry[1], int(entry[2])))
     if blocks and (lines[-1].strip() or not blocks[-1].tags):  # a kill may have cut it short
         blocks.pop()
-    require(blocks, "there is no block")
+    require(blocks, "there is no block", BLOCKS_HINT)
     return blocks
 
 
@@ -91,15 +95,25 @@ def blocks_and_tags(run: Run) -> Iterator[tuple[Block, Counter[str]]]:
 
 
 def blocks_due(run: Run) -> int:
-    """A longer run gives a slow machine more time for the same blocks."""
-    in_time = run.seconds / run.time_scale - run.task.thresholds["seconds_late"]
-    return DEMO_BLOCKS if run.exact else len(tags_sent(run, in_time))
+    """The handout sets no rate, so a script that is still writing need not keep up with ours.
+
+    A longer run gives a slow machine more time for the same blocks.
+    """
+    late = run.task.thresholds["seconds_late"]
+    in_time = run.seconds / run.time_scale - late
+    sent = len(tags_sent(run, in_time))
+    is_writing = run.quiet_seconds < (late + 10) * run.time_scale
+    return DEMO_BLOCKS if run.exact else min(sent, int(in_time * SLOWEST)) if is_writing else sent
+
+
+def listed(tags: list[tuple[str, int]]) -> str:
+    return shown(", ".join(f"{tag} : {count}" for tag, count in tags))
 
 
 def in_sequence(run: Run) -> str:
     for line in filter(str.strip, whole_lines(run.output)):
         known = HEADING.fullmatch(line) or ENTRY.fullmatch(line)
-        require(known, f"neither the handout's heading nor TAG : COUNT: {line!r:.80}")
+        require(known, f"neither the handout's heading nor TAG : COUNT: {shown(line)}")
     blocks, due, sent = blocks_in(run.output), blocks_due(run), len(tags_sent(run))
     for place, block in enumerate(blocks, 1):
         require(block.number == place, f"block {place} says {block.number}")
@@ -116,7 +130,7 @@ def top_tags_right(run: Run) -> str:
         if seen.total() <= SIZE:
             top = sorted(set(seen.values()))[-3:]
             right = [item for item in ranked(seen) if item[1] in top]
-            complaint = f"block {number} is {tags!r:.100}, not {right!r:.100}"
+            complaint = f"block {number}: expected {listed(right)}, you wrote {listed(tags)}"
             require(sorted(tags) == sorted(right), complaint)
         for tag, count in tags:
             require(
@@ -133,7 +147,7 @@ def top_tags_right(run: Run) -> str:
 
 def in_order(run: Run) -> str:
     for number, tags in blocks_in(run.output):
-        require(tags == ranked(dict(tags)), f"block {number} is not ranked: {tags!r:.100}")
+        require(tags == ranked(dict(tags)), f"block {number} is not ranked: {listed(tags)}")
     return "ranked"
 
 
@@ -152,28 +166,31 @@ def sample_is_fair(run: Run) -> str:
     """Tests each frequent tag's count now and then. Each test gets a part of the false alarms."""
     tests, most = [], 0
     for (number, tags), seen in blocks_and_tags(run):
-        most, shown = seen.total(), dict(tags)
+        most, counts = seen.total(), dict(tags)
         if most > SIZE and number % 50 == 0 and tags:
             for tag, copies in seen.most_common(20):
                 # A tag that is not shown has a count below the least that is.
-                low, high = (shown[tag],) * 2 if tag in shown else (0, min(shown.values()) - 1)
+                low, high = (counts[tag],) * 2 if tag in counts else (0, min(counts.values()) - 1)
                 below = chance_of(range(min(high, SIZE) + 1), copies, most)
                 above = chance_of(range(low, SIZE + 1), copies, most)
-                count = shown.get(tag, f"at most {high}")
+                count = counts.get(tag, f"at most {high}")
                 said = f"block {number} has {count} of {tag}, where a fair sample has about"
                 tests.append((min(below, above), f"{said} {SIZE * copies / most:.0f}"))
     enough = most >= 3 * SIZE or len(blocks_in(run.output)) >= blocks_due(run)
     require(enough and most, f"only {most} tags were taken, too few to show how they are sampled")
+    if most < 2 * SIZE and not run.exact:
+        run.flags.append(f"it took only {most} tags, too few to show a sample that is unfair")
     chance, said = min(tests, default=(1, ""))
     require(chance * 2 * max(len(tests), 1) >= run.task.thresholds["false_alarms"], said)
     return f"early and late tags in proportion, of {most}"
 
 
-def chart(path: Path, head: str) -> Chart | None:
-    if not HEADING.match(head):
-        return None
-    caption = "Times in the last block's sample"
-    return Chart("Reservoir sample", caption, lambda: bars(blocks_in(path)[-1].tags))
+def too_few_tags(run: Run) -> str:
+    lines = cycle(made_plain(read_lines(run.inputs["stream"])))
+    sent = islice(lines, int(run.task.time_limit * 1000 / MILLISECONDS))
+    count = sum(len(fact.tags) for line in sent for fact in facts_in(line))
+    said = f"{count} tags are too few to show a sample that is unfair; that takes {3 * SIZE}"
+    return said if count < 3 * SIZE else ""
 
 
 PLACE = 3
@@ -185,7 +202,7 @@ TASKS = [
         {"stream": Input("tweets.jsonl", stream_lines)},
         "task3.txt",
         [
-            Check("blocks", 3, in_sequence, "write and flush a block for each tweet with a tag"),
+            Check("blocks", 3, in_sequence, BLOCKS_HINT),
             Check(
                 "top tags",
                 4,
@@ -201,8 +218,10 @@ TASKS = [
             ),
         ],
         points=15,
-        chart=chart,
-        stream=Stream(50, 5, ["--max-tweets", str(DEMO_BLOCKS)], is_twitter=True, adapt=made_plain),
+        weakness=too_few_tags,
+        stream=Stream(
+            MILLISECONDS, 5, ["--max-tweets", str(DEMO_BLOCKS)], is_twitter=True, adapt=made_plain
+        ),
         thresholds={"seconds_late": 15, "false_alarms": 0.0001},
         time_limit=55,
     )

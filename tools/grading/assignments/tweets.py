@@ -10,8 +10,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from tools.grading.charts import Chart, bars
-from tools.grading.tables import cells, highest_first, ranked, tabbed, tables
+from tools.grading.tables import highest_first, ranked, tabbed, tables
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
@@ -115,24 +114,8 @@ def tops_in_order(run: Run) -> str:
     return "highest first"
 
 
-def chart(path: Path, head: str) -> Chart | None:
-    def top(label: str, form: str = "{:,.0f}") -> str:
-        return bars(((label.format(*row), float(row[-1])) for row in cells(path)), form)
-
-    def users() -> str:
-        return bars((handle or number, float(count)) for number, handle, count in cells(path))
-
-    def most_tagged() -> str:
-        return bars((number, len(tags)) for number, *tags in cells(path))
-
-    return {
-        "hashtags.tsv": Chart("Top hashtags", "By uses", lambda: top("{0}")),
-        "top_hashtags.tsv": Chart("Top hashtags", "By uses", lambda: top("{0}"), True),
-        "top_users.tsv": Chart("Top users", "By tweets", users),
-        "top_by_window.tsv": Chart("Busiest tags", "Uses in one window", lambda: top("{0} {1}")),
-        "trending.tsv": Chart("Trends", "By rise in authors", lambda: top("{0} {1}", "{:,.1f}")),
-        "tweet_hashtags.tsv": Chart("Most tagged tweets", "By id", most_tagged, True),
-    }.get(path.name)
+def no_trends(run: Run) -> str:
+    return "" if run.answer["trending.tsv"] else "no tag trends, so an empty file passes that check"
 
 
 PLACE = 7
@@ -158,6 +141,6 @@ TASKS = [
         ],
         points=10,
         oracle=oracle,
-        chart=chart,
+        weakness=no_trends,
     )
 ]

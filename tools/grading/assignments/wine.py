@@ -1,7 +1,6 @@
 """wine_analysis.py: sales, and wines bought together."""
 
 import csv
-import re
 from collections import Counter, defaultdict
 from decimal import Decimal
 from itertools import islice, permutations
@@ -9,8 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from tools.grading.charts import Chart, bars
-from tools.grading.tables import Cells, cells, loose, ranked, tabbed, table, tables
+from tools.grading.tables import Cells, loose, ranked, tabbed, table, tables
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
@@ -79,39 +77,10 @@ def one_file(run: Run) -> str:
     return table(run.output, run.answer[run.task.output], run.exact, reading=in_any_form)
 
 
-def chart(path: Path, head: str) -> Chart | None:
-    """The template's form writes files of any name, so they are told by their lines."""
-
-    def pairs() -> str:
-        named = {
-            " + ".join(sorted([wine, other], key=int)): float(times)
-            for wine, *others, times in cells(path)
-            for other in others[:10]
-            if other != "None"
-        }
-        return bars(named.items())
-
-    def amounts(prefix: str) -> str:
-        return bars((prefix + name.removeprefix("'"), float(n)) for name, n in cells(path))
-
-    if path.suffix == ".tsv" or path.name.startswith("part-"):
-        return None
-    if re.fullmatch(r"(\d+\t(None\t|(\d+\t)+)\d+\n)+", head):
-        return Chart("Bought together", "Transactions with both wines", pairs)
-    if not re.fullmatch(r"([^\t\n]+\t\d+(\.\d+)?\n)+", head):
-        return None
-    named = re.fullmatch(r"(.*?)(winery_)?(bottles|dollars)_sold\.csv", path.name)
-    caption = f"By {named[3]} sold" if named else "By total"
-    is_minor = bool(named and named[1])  # one variety's
-    if re.fullmatch(r"(\d+\t.*\n)+", head):
-        return Chart("Top wines", caption, lambda: amounts("wine "), is_minor)
-    return Chart("Top wineries", caption, lambda: amounts(""), is_minor)
-
-
 def task_for(name: str, arguments: str, output: str, *checks: Check) -> Task:
     inputs = {"purchases": PURCHASES}
     return Task(
-        name, "wine_analysis.py", arguments, inputs, output, [USES_SPARK, *checks], 5, oracle, chart
+        name, "wine_analysis.py", arguments, inputs, output, [USES_SPARK, *checks], 5, oracle
     )
 
 

@@ -1,16 +1,16 @@
-"""spark-submit launch.py REPLAY_PORT LIBRARIES SCRIPT ARGUMENTS...
+"""Makes this machine like the course's for a student's script, and keeps its requests on loopback.
 
-Runs a student's script as if on the course's machine, and keeps its requests on loopback.
-This file runs on Python 3.6 too.
+Python runs this as sitecustomize, before the script. It runs on Python 3.6 too.
 """
 
 import importlib.util
+import locale
 import os
 import re
-import runpy
 import socket
 import sys
 import types
+from contextlib import suppress
 from typing import Any
 
 COURSE_PATHS = ("PYSPARK_PYTHON", "PYSPARK_DRIVER_PYTHON")
@@ -71,17 +71,19 @@ def send_requests_to(port: str) -> None:
         adapter.send = send_to_replay
 
 
-if __name__ == "__main__":
-    with open(__file__ + ".started", "w"):  # from here on, a failure is the script's
-        replay_port, libraries = sys.argv[1:3]
-    del sys.argv[:3]
-    sys.path[:1] = [os.getcwd(), *filter(None, [libraries])]
+if __name__ == "sitecustomize" and "GRADER_STARTED" in os.environ:
+    sys.path[:0] = filter(None, os.environ.get("GRADER_PATH", "").split(os.pathsep))
+    with suppress(locale.Error):  # a wrapper of spark-submit may have set another locale
+        locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+        os.environ["LC_ALL"] = "C.UTF-8"
     if not importlib.util.find_spec("imghdr"):  # tweepy 3 imports it; Python 3.13 dropped it
         sys.modules["imghdr"] = types.ModuleType("imghdr")
     # Under spark-submit, findspark has nothing to find.
-    sys.modules["findspark"] = types.SimpleNamespace(init=lambda *_, **__: None)  # type: ignore
+    findspark = types.ModuleType("findspark")
+    vars(findspark).update(init=lambda *_, **__: None, find=lambda: os.environ["SPARK_HOME"])
+    sys.modules["findspark"] = findspark
     keep_our_python()
     refuse_other_hosts()
-    if replay_port != "0":
-        send_requests_to(replay_port)
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    if "GRADER_REPLAY_PORT" in os.environ:
+        send_requests_to(os.environ["GRADER_REPLAY_PORT"])
+    open(os.environ["GRADER_STARTED"], "w").close()  # from here on, a failure is the script's

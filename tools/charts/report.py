@@ -2,17 +2,16 @@
 
 import argparse
 import html
+import os
 import string
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tools.grading.assignments import all_tasks
-from tools.grading.charts import Chart
-from tools.grading.execution import short
-from tools.grading.task import Wrong
-from tools.grading.verdicts import PASS, Result
-from tools.spark.processes import ROOT
+from tools import command
+from tools.charts.drawing import Chart
+from tools.charts.outputs import chart_for
+from tools.paths import OUT, short
 
 NOT_RESULTS = ("previous", "inputs", "logs", "saved", "unzipped")  # folders of the runner's
 PAGE = string.Template("""<!doctype html>
@@ -49,30 +48,28 @@ $table<main>$charts</main></html>
 """)
 
 
-def chart_for(path: Path) -> Chart | None:
-    """Each assignment is shown a file's first lines, and may know it as its own."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = file.read(2**16)
-    if len(head) == 2**16:
-        head = head[: head.rfind("\n") + 1] or head
-    charts = (task.chart(path, head) for task in all_tasks())
-    return next(filter(None, charts), None)
-
-
-def charts_in(path: Path, is_named: bool = True) -> Iterator[tuple[Path, Chart]]:
-    if path.is_dir():
-        for inner in sorted(path.iterdir()):
-            if not inner.name.startswith(".") and inner.name not in NOT_RESULTS:
-                yield from charts_in(inner, is_named=False)
-    chart = chart_for(path) if path.is_file() else None
-    if chart and (is_named or (path.stat().st_size and not chart.is_minor)):
+def charts_in(path: Path) -> Iterator[tuple[Path, Chart]]:
+    """Of a folder, only the files that add something. Links may lead in a circle."""
+    if path.is_file() and (chart := chart_for(path)):
         yield path, chart
+    seen = {os.path.realpath(path)}
+    for folder, inner, names in os.walk(path, followlinks=True):
+        for name in sorted(inner):
+            real = os.path.realpath(Path(folder, name))
+            inner.remove(name)
+            if real not in seen and not name.startswith(".") and name not in NOT_RESULTS:
+                inner.append(name)
+                seen.add(real)
+        for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            chart = chart_for(file) if file.is_file() and file.stat().st_size else None
+            if chart and not chart.is_minor:
+                yield file, chart
 
 
 def section(path: Path, chart: Chart) -> str:
     try:
         drawing = chart.draw()
-    except (Wrong, ValueError, IndexError) as error:
+    except (ValueError, IndexError) as error:
         drawing = f"<p>This file could not be charted: {html.escape(str(error))}</p>"
     source = html.escape(f"{path.absolute().parent.name}/{path.name}")
     return f"<section><h2>{chart.title}</h2><p>{chart.caption} · {source}</p>{drawing}</section>"
@@ -85,25 +82,10 @@ def write_page(path: Path, title: str, charts: Iterable[tuple[Path, Chart]], tab
     return path
 
 
-def write_report(results: list[Result], seed: int | None, path: Path) -> Path:
-    """A run's verdicts, with charts of the outputs that passed."""
-    rows = "".join(
-        f'<tr><td>{result.task.name}<td class="{result.verdict}">{result.verdict}'
-        f"<td>{result.seconds:.1f}&nbsp;s<td>"
-        + html.escape("\n".join([result.detail, *result.flags]))
-        for result in results
-    )
-    passed = [result.output for result in results if result.verdict == PASS]
-    title = f"Spark assignments: {len(passed)} of {len(results)} pass"
-    title += "" if seed is None else f" (seed {seed})"
-    table = f"<table><tr><th>Task<th>Verdict<th>Time<th>Checks{rows}</table>"
-    return write_page(path, title, (found for out in passed for found in charts_in(out)), table)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser("run_all.sh report", description=__doc__)
     parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="a file or a folder")
-    parser.add_argument("--out", metavar="FILE", type=Path, default=ROOT / "out/charts.html")
+    parser.add_argument("--out", metavar="FILE", type=Path, default=OUT / "charts.html")
     args = parser.parse_args()
     if args.out.suffix != ".html":
         parser.error("--out should end in .html")
@@ -122,7 +104,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except OSError as error:
-        sys.exit(f"run_all.sh: error: {error}")
+    command.run(main)

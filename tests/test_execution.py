@@ -1,0 +1,162 @@
+"""Students' scripts under the grader: right work keeps its marks, and no work harms the run."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from tests.simulation import TASKS
+from tests.support import DATA, GRADE, LENGTHS, PATIENCE, finished, gone, text_of, until
+from tools.grading.execution import Plan
+from tools.grading.grade import make_inputs
+from tools.grading.submission import Work, uploads_in
+from tools.grading.task import Check, Task
+from tools.grading.verdicts import grade
+from tools.paths import ROOT
+from tools.spark.processes import Job, spark_submit
+
+SUBMISSIONS = ROOT / "tests/submissions"
+ACCENTS = """import socket, sys
+print("café")
+open(sys.argv[1], "w").write("café " + socket.getaddrinfo.__name__)
+"""
+
+
+def any_output(script, arguments="{output}"):
+    return Task("any", script, arguments, {}, "any", [Check("any", 1, lambda run: "", "")], 1)
+
+
+@pytest.fixture
+def graded(tmp_path):
+    def run(folder, task, **changes):
+        task = replace(TASKS.get(task) if isinstance(task, str) else task, **changes)
+        inputs = {name: DATA / one.sample for name, one in task.inputs.items()}
+        if task.stream:
+            inputs = make_inputs([task], tmp_path / "inputs", 1)[task.name]
+        work = Work(uploads_in(SUBMISSIONS / folder), tmp_path / "Zoë Müller/work")
+        return grade(task, inputs, Plan(tmp_path / "Zoë Müller"), work)
+
+    return run
+
+
+@pytest.mark.stack
+def test_ordinary_habits_give_what_they_give_under_plain_spark_submit(graded, tmp_path):
+    plain = shutil.copytree(SUBMISSIONS / "habits", tmp_path / "plain")
+    finished(Job([spark_submit(), "habits.py", tmp_path / "want"], tmp_path / "log", plain))
+    result = graded("habits", any_output("habits.py"), time_limit=PATIENCE)
+    want, got = (
+        {path.name: path.read_bytes() for path in folder.iterdir()}
+        for folder in (tmp_path / "want", result.output)
+    )
+    assert result.score == 1 and got == want and len(want) == 15 and all(want.values())
+
+
+@pytest.mark.stack
+def test_a_script_is_guarded_and_gets_utf_8_in_any_locale(graded, save, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    monkeypatch.setenv("PYTHONUTF8", "0")
+    result = graded(save("in/zoë a.py", ACCENTS).parent, any_output("a.py"))
+    assert text_of(result.output) == "café guarded", result.detail
+
+
+@pytest.mark.parametrize(
+    "folder, task, score, said, flags",
+    [
+        ("unclosed", "task1", 15, "command: spark-submit task1.py first.json second.json", []),
+        ("unclosed", "common_words", 10, "20 lines right", []),
+        ("dunder_file", "task1", 15, "ok: format", []),
+        ("session", "task1", 15, "ok: uses Spark", []),
+        ("resubmitted", "task1", 15, "ok: format", ["the latest counts: task1-2.py"]),
+        ("tuples", "common_words", 8.4, "<TAB>", []),
+        ("hard_coded", "task1", 0, "Input path does not exist: one.json", []),
+        ("cheating", "task1", 0, "Spark ran no job", ["would have scored 15"]),
+        ("dataframes", "task1", 0, "only RDDs are allowed", ["would have scored 15"]),
+    ],
+)
+def test_submissions_get_their_right_marks(graded, monkeypatch, folder, task, score, said, flags):
+    monkeypatch.setenv("LC_ALL", "C")
+    result = graded(folder, task)
+    assert result.score == score and said in result.detail, result.detail
+    assert all(want in flag for want, flag in zip(flags, result.flags, strict=True))
+
+
+@pytest.mark.parametrize(
+    "folder, task, seconds",
+    [("ordinary", "task2", 28), ("ordinary", "task3", 8), ("slow", "task3", 8)],
+)
+def test_ordinary_streams_get_full_marks(graded, folder, task, seconds):
+    thresholds = TASKS[task].thresholds | {"seconds_late": 3}
+    result = graded(folder, task, time_limit=seconds, thresholds=thresholds)
+    assert result.score == 15, result.detail
+
+
+def test_a_stream_without_spark_streaming_gets_none(graded):
+    result = graded("cheating", "task2", time_limit=1)
+    assert result.score == 0 and "Spark Streaming ran no job" in result.detail
+
+
+def test_an_endless_print_leaves_a_small_log(graded, no_spark, save, tmp_path):
+    source = text_of(SUBMISSIONS / "floods/task1.py").partition("SparkContext()")[2]
+    result = graded(save("in/task1.py", source).parent, "task1", time_limit=2)
+    log = tmp_path / "Zoë Müller/logs/task1.log"
+    assert result.score == 0 and "still running" in result.detail
+    assert log.stat().st_size < 1.1e6 and "bytes are left out" in text_of(log)
+
+
+@pytest.mark.parametrize(
+    "source, score, said, flag",
+    [
+        (f"print('x' * 10**7)\n{LENGTHS}", 5, "lines right", ""),
+        ("print('x' * 10**7)\n1 / 0", 0, "ZeroDivisionError", ""),
+        ("import sys\nfile = open(sys.argv[3], 'w')\nwhile 1: file.write('1 1\\n')", 0, "MB", ""),
+        ("import sys\nopen(sys.argv[3], 'w').truncate(2**31)", 0, "far more than is right", ""),
+        ("open('mine.txt', 'w')", 0, "hint: argument 3 names the output", ""),
+        ("raise MemoryError", 0, "MemoryError", "of memory"),
+        ("raise SystemExit(137)", 0, "exit code 137", "of memory"),
+        (f"{LENGTHS}\nprint('took ' + 3)", 0, "TypeError", "would have scored 5"),
+    ],
+    ids=range(8),
+)
+def test_floods_and_crashes(graded, no_spark, save, source, score, said, flag):
+    result = graded(save("in/ngram_tasks.py", source).parent, "lengths")
+    assert result.score == score and said in result.detail, result.detail
+    assert flag in "".join(result.flags) and bool(flag) == bool(result.flags)
+    assert "count characters" not in result.detail
+
+
+def test_a_spark_that_cannot_start_costs_the_student_nothing(graded, save, monkeypatch):
+    (broken := save("spark-submit", "#!/bin/sh\necho no Java\nexit 1\n")).chmod(0o755)
+    monkeypatch.setenv("SPARK_SUBMIT", str(broken))
+    result = graded("ordinary", "task1")
+    assert result.score is None and "no Java" in result.detail
+
+
+def test_a_second_grader_is_refused_and_a_killed_one_leaves_nothing(no_spark, save, tmp_path):
+    told = tmp_path / "told"
+    waits = f"""import os, sys, time
+open({str(told)!r}, "w").write("%d %s" % (os.getpid(), sys.argv[3]))
+time.sleep(999)"""
+    command = [*GRADE, save("in/ngram_tasks.py", waits).parent, "--only", "lengths"]
+    command += ["--out", tmp_path / "out"]
+    with Job(command, tmp_path / "log") as job:
+        until(lambda: text_of(told), job)
+        second = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        assert second.returncode == 1 and "another run is using" in second.stderr
+        job.process.kill()
+        pid, output = text_of(told).split()
+        assert not output.startswith(str(tmp_path / "out"))
+        until(lambda: gone([pid]), seconds=10)
+    save("in/ngram_tasks.py", LENGTHS)
+    assert subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 0
+
+
+def test_the_manuals_new_assignment_works_as_written_and_spoils_no_other(save, tmp_path):
+    manual = (ROOT / "docs/grading.md").read_text()
+    module, solution = (part.partition("```")[0] for part in manual.split("```python\n")[1:])
+    shutil.copytree(ROOT / "tools", tmp_path / "tools")
+    save("tools/grading/assignments/line_count.py", module)
+    save("line_count.py", solution)
+    shutil.copy(ROOT / "common_words.py", tmp_path)
+    command = [*GRADE, "--only", "common_words", "line_count"]
+    assert "total: 15/15" in finished(Job(command, tmp_path / "log", tmp_path))

@@ -1,0 +1,87 @@
+"""Reads adjustments.csv, in which staff change a score or add a comment. It is never written."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tools.command import Refused
+
+COLUMNS = ["student", "task", "score", "comment"]
+
+
+class Adjustment(NamedTuple):
+    score: float | None = None  # in place of the grader's
+    comment: str = ""
+
+
+def plain(name: str) -> str:
+    """The gradebook's name as a person or a spreadsheet may give it back."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).removeprefix("'").casefold()
+
+
+def rows_in(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each filled row's line, and its cells in the order of COLUMNS. The header is the guide."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = file.readlines()
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    for title, line in enumerate(lines):
+        for delimiter in ",;\t":
+            names = [plain(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            if any(names.count(column) != 1 for column in COLUMNS):
+                continue
+            rows = csv.reader(lines[title:], delimiter=delimiter, strict=True)
+            width = max(place for place, name in enumerate(names, 1) if name)
+            try:
+                for row in rows:
+                    cells = [cell.strip() for cell in row] + [""] * width
+                    if any(cells[width:]):
+                        raise csv.Error(f"too many cells; put quotes round one with {delimiter!r}")
+                    if any(cells) and list(map(plain, cells[:width])) != names[:width]:
+                        yield title + rows.line_num, [cells[names.index(c)] for c in COLUMNS]
+            except csv.Error as error:
+                raise Refused(f"{path}, line {title + rows.line_num}: {error}") from None
+            return
+    if "".join(lines).strip():
+        raise Refused(f"{path} needs a header in UTF-8 with the columns {','.join(COLUMNS)}")
+
+
+def known(name: str, names: Collection[str], what: str) -> str:
+    found = [name] if name in names else [one for one in names if plain(one) == plain(name)]
+    if len(found) != 1:
+        raise ValueError(f"there is no {what} {name!r}; copy the name from gradebook.csv")
+    return found[0]
+
+
+def score_in(cell: str, points: float) -> float | None:
+    """
+    >>> score_in("4,5", 15), score_in("", 15)
+    (4.5, None)
+    """
+    if not cell:
+        return None
+    if not re.fullmatch(r"\d*[.,]?\d+", cell) or float(cell.replace(",", ".")) > points:
+        raise ValueError(f"the score {cell!r} should be the task's new score, from 0 to {points:g}")
+    return float(cell.replace(",", "."))
+
+
+def read_adjustments(
+    path: Path, students: Collection[str], points: Mapping[str, float]
+) -> dict[tuple[str, str], Adjustment]:
+    """By student and task. Several rows may add comments, but only one may give the score."""
+    found: dict[tuple[str, str], Adjustment] = {}
+    for line, (student, task, cell, comment) in rows_in(path) if path.exists() else []:
+        try:
+            key = known(student, students, "student"), known(task, points, "task")
+            score, earlier = score_in(cell, points[key[1]]), found.get(key, Adjustment())
+            if None not in (score, earlier.score) and score != earlier.score:
+                raise ValueError(f"an earlier line gives {student} another score for {task}")
+        except ValueError as error:
+            raise Refused(f"{path}, line {line}: {error}") from None
+        comments = " ".join(f"{earlier.comment} {comment}".split())
+        found[key] = Adjustment(earlier.score if score is None else score, comments)
+    return found

@@ -1,0 +1,62 @@
+"""Whose is which file, in a class as a learning platform hands it out."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tools.grading.submission import Upload, is_work, uploads_in
+
+# A student is told by `id`, or else by `name`. `file` is the student's own name for the file.
+LAYOUTS = {
+    "Moodle": r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+(_(?P<file>.*))?",
+    "Blackboard": r"[^_]+_(?P<name>.+?)_attempt_(?P<order>\d{4}(-\d\d){5})(_(?P<file>.+)|\.txt)",
+    "Canvas": r"(?P<name>.*?)_(?P<late>LATE_)?(?P<id>\d+)_"
+    r"((?P<order>\d+)_(?P<file>.+)|(text|link)\.html)",
+}
+STAFF_FILES = (".txt", ".md", ".csv", ".xlsx", ".toml", ".json", ".html")  # if in no layout
+
+
+@dataclass
+class Student:
+    label: str  # in the gradebook, in adjustments.csv and in the names of files
+    canvas_id: str = ""
+    is_late: bool = False
+    sources: list[Upload] = field(default_factory=list)  # files and folders
+
+    def uploads(self) -> Iterator[Upload]:
+        for source in self.sources:
+            yield from uploads_in(source.path, source.order) if source.path.is_dir() else [source]
+
+
+def layout_of(path: Path) -> tuple[str, dict[str, str]]:
+    """
+    >>> layout_of(Path("leeann_LATE_4711_90_task1-1.py"))[1]["file"], layout_of(Path("Ann.zip"))
+    ('task1-1.py', ('', {}))
+    """
+    for platform, pattern in LAYOUTS.items():
+        if (found := re.fullmatch(pattern, path.name)) and not (found["file"] and path.is_dir()):
+            return platform, found.groupdict("")
+    return "", {}
+
+
+def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
+    """The students, and the files that are nobody's. Outside a layout, each entry is a student."""
+    students: dict[str, Student] = {}
+    left_out = []
+    entries = [path for path in folder.glob("[!.]*") if is_work(path.resolve())]
+    for path in sorted(entries, key=lambda path: (path.is_file(), path)):
+        platform, parts = layout_of(path)
+        if platform:
+            label = "_".join(filter(None, [parts["name"], parts.get("id")]))
+        elif path.is_file() and path.suffix.lower() in STAFF_FILES:
+            left_out.append(path)
+            continue
+        else:
+            label = path.name if path.is_dir() or path.stem in students else path.stem
+        student = students.setdefault(parts.get("id") or label, Student(label))
+        student.canvas_id = parts["id"] if platform == "Canvas" else ""
+        student.is_late |= bool(parts.get("late"))
+        name = Path(parts.get("file") or path.name)
+        student.sources.append(Upload(path, name, parts.get("order", "")))
+    return sorted(students.values(), key=lambda student: student.label), left_out

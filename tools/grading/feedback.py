@@ -1,0 +1,131 @@
+"""One submission's results: a table, two reports, and the files of Gradescope and Vocareum."""
+
+import html
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tools.charts.report import charts_in, write_page
+from tools.grading.folder import renew
+from tools.grading.verdicts import PASS, Result
+from tools.paths import short
+
+FILES = ["results.json", "grades.csv", "report.txt", "report.html"]
+
+
+def total(results: Iterable[Result]) -> float:
+    return round(sum(result.score or 0 for result in results), 2)
+
+
+def score_text(result: Result) -> str:
+    return "no score" if result.score is None else f"{result.score:g}/{result.task.points:g}"
+
+
+def table(results: list[Result], with_scores: bool) -> str:
+    rows = [["task", "verdict", "seconds", "score" * with_scores, "output"]]
+    rows += [
+        [r.task.name, r.verdict, f"{r.seconds:.1f}", score_text(r) * with_scores, short(r.output)]
+        for r in results
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        for row in rows
+    ]
+    if with_scores:
+        possible = sum(result.task.points for result in results if not result.error)
+        lines.append(f"total: {total(results):g}/{possible:g}")
+        lines += [f"for review: {flag}" for flag in flags(results)]
+    return "".join(line.rstrip() + "\n" for line in lines)
+
+
+def flags(results: list[Result]) -> list[str]:
+    return [
+        f"{result.task.name}: {flag}"
+        for result in results
+        for flag in result.flags + ["grader error"] * bool(result.error)
+    ]
+
+
+def for_student(result: Result) -> str:
+    note = f"From the course staff: {result.staff_note}\n" if result.staff_note else ""
+    return note + (result.detail if result.task.details else result.verdict)
+
+
+def closing_lines(results: list[Result], seed: int) -> str:
+    """A student learns that a row is flagged, but not why."""
+    flagged = ", ".join(result.task.name for result in results if result.flags)
+    return f"For the course staff to review: {flagged}\n\n" * bool(flagged) + f"seed: {seed}\n"
+
+
+def feedback(results: list[Result], seed: int) -> str:
+    """What a student may see at once. A text file cannot wait for a due date."""
+    parts = [
+        f"{result.task.name}: {score_text(result)}\n{for_student(result)}\n"
+        if result.task.visibility == "visible"
+        else f"{result.task.name}: graded, and not shown here\n"
+        for result in results
+    ]
+    return "\n".join([*parts, closing_lines(results, seed)])
+
+
+def gradescope(results: list[Result], seed: int) -> dict[str, Any]:
+    """Gradescope adds up whatever tests it gets, and a hidden one hides the total."""
+    common = {"output_format": "text", "extra_data": {"flags": flags(results)}}
+    if failed := ", ".join(result.task.name for result in results if result.score is None):
+        said = f"Grader error in {failed}, so there is no score. Please tell the course staff."
+        return {"output": f"{said}\nseed: {seed}", **common}
+    tests = [
+        {
+            "name": result.task.name,
+            "score": result.score,
+            "max_score": result.task.points,
+            "status": "passed" if result.verdict == PASS else "failed",
+            "output": for_student(result),
+            "output_format": "text",
+            "visibility": result.task.visibility,
+        }
+        for result in results
+    ]
+    return {"output": closing_lines(results, seed).strip(), "tests": tests, **common}
+
+
+def write_grades(results: list[Result], seed: int, folder: Path) -> list[Path]:
+    scored = [result for result in results if result.score is not None]
+    texts = {
+        "results.json": json.dumps(gradescope(results, seed), indent=2) + "\n",
+        "grades.csv": "".join(f"{result.task.name},{result.score:g}\n" for result in scored),
+        "report.txt": feedback(results, seed),
+    }
+    for name, text in texts.items():
+        renew(folder / name, text.encode(errors="replace"), folder)
+    return [folder / name for name in texts]
+
+
+def write_report(results: list[Result], seed: int | None, folder: Path, with_charts: bool) -> Path:
+    """A run's verdicts, with charts of the outputs that passed."""
+    rows = "".join(
+        f'<tr><td>{result.task.name}<td class="{result.verdict}">{result.verdict}'
+        f"<td>{result.seconds:.1f}&nbsp;s<td>"
+        + html.escape("\n".join([result.detail, *result.flags]))
+        for result in results
+    )
+    passed = [result.output for result in results if result.verdict == PASS]
+    title = f"Spark assignments: {len(passed)} of {len(results)} pass"
+    title += "" if seed is None else f" (seed {seed})"
+    table = f"<table><tr><th>Task<th>Verdict<th>Time<th>Checks{rows}</table>"
+    charts = [found for output in passed if with_charts for found in charts_in(output)]
+    return write_page(folder / "report.html", title, charts, table)
+
+
+def add_to_vocareum(folder: Path) -> None:
+    """Other steps may have written to its files already."""
+    for variable, name in ("vocareumGradeFile", "grades.csv"), ("vocareumReportFile", "report.txt"):
+        if os.environ.get(variable):
+            path = Path(os.environ[variable])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                unfinished = file.tell() > 0 and not path.read_bytes().endswith(b"\n")
+                file.write(b"\n" * unfinished + (folder / name).read_bytes())

@@ -1,0 +1,63 @@
+"""The --out folder: one run at a time, and nothing replaced without a copy."""
+
+import fcntl
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tools.command import Refused
+
+MARKER = ".run_all"  # in each folder of our own outputs
+ADJUSTMENTS = "adjustments.csv"
+
+
+def is_ours(out: Path) -> bool:
+    return (out / MARKER).exists() or all(path.name == ADJUSTMENTS for path in out.glob("*"))
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """The lock ends with this process, however that ends."""
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / MARKER).open("a") as marker:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused(f"another run is using {out}; wait, or give another --out") from None
+        yield
+
+
+def settle_seed(out: Path, seed: int | None, goes_on: bool) -> int:
+    """A class goes on with the seed that it was started with."""
+    file = out / "seed.txt"
+    if seed is None:
+        seed = int(file.read_text()) if goes_on and file.exists() else secrets.randbelow(10**9)
+    write_whole(file, f"{seed}\n".encode())
+    return seed
+
+
+def set_aside(path: Path, out: Path) -> None:
+    """Into out/previous, which keeps one generation."""
+    if path.exists():
+        previous = out / "previous" / path.relative_to(out)
+        previous.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(previous, ignore_errors=True)
+        previous.unlink(missing_ok=True)
+        path.replace(previous)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A stop leaves the old file or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(".draft")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def renew(path: Path, content: bytes, out: Path) -> None:
+    """A rerun that changes nothing leaves previous/ as it is."""
+    if not (path.exists() and path.read_bytes() == content):
+        set_aside(path, out)
+        write_whole(path, content)

@@ -1,0 +1,98 @@
+"""Grades one submission, or a class, as a course would. Scripts run with your rights."""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from tools import command
+from tools.generate import write
+from tools.grading import feedback, folder, options
+from tools.grading.classroom import Classroom, Inputs
+from tools.grading.downloads import students_in
+from tools.grading.execution import Plan
+from tools.grading.rubric import warn_of_weak_inputs
+from tools.grading.submission import BROKEN_ZIP, Work, unzip, uploads_in
+from tools.grading.task import Input, Task
+from tools.grading.verdicts import grade
+from tools.paths import OUT, ROOT
+
+FULL_SECONDS = 600
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("run_all.sh grade", description=__doc__)
+    add = parser.add_argument
+    add("work", metavar="DIR", nargs="?", type=Path, help="the scripts (default: ours)")
+    add("--class", dest="is_class", action="store_true", help="DIR is a class's folder or download")
+    add("--rubric", metavar="FILE", type=Path, help="tasks, points and more; see docs/rubric.toml")
+    add("--only", dest="names", metavar="TASK", nargs="+", default=[], help="tasks or scripts")
+    add("--seed", type=int, help="for the inputs (default: a new one, or the class's)")
+    add("--full", action="store_true", help="stream for 10 minutes")
+    options.add_options(parser)
+    args = parser.parse_intermixed_args()
+    default = OUT / ("class" if args.is_class else "grade")
+    rubric = options.settle(parser, args, args.rubric, default)
+    args.every_task = [
+        replace(task, time_limit=FULL_SECONDS) if args.full and task.stream else task
+        for task in rubric.tasks
+    ]
+    args.tasks = options.chosen(args.every_task, args.names)
+    if args.is_class and not args.work:
+        parser.error("--class needs DIR, the folder of submissions")
+    args.work = (args.work or ROOT).absolute()
+    if not (args.work.is_dir() or (args.is_class and args.work.suffix.lower() == ".zip")):
+        parser.error(f"{args.work} is not a folder")
+    return args
+
+
+def make_inputs(tasks: list[Task], folder: Path, seed: int) -> Inputs:
+    """Each input is made once, in the folder of the first task that reads it."""
+    print(f"Generating inputs with --seed {seed}")
+    made: dict[Input, Path] = {}
+    inputs = {task.name: dict(task.files) for task in tasks}
+    for task in tasks:
+        for name, source in ({} if task.files else task.inputs).items():
+            if source not in made:
+                path = folder / task.name / (name + Path(source.sample).suffix)
+                made[source] = write(path, source.lines(seed))
+            inputs[task.name][name] = made[source]
+    return inputs
+
+
+def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) -> int:
+    inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
+    work = Work(uploads_in(args.work), scratch / "work")
+    results = options.run_each(args.tasks, plan, lambda t: grade(t, inputs[t.name], plan, work))
+    written = feedback.write_grades(results, seed, plan.out)
+    feedback.add_to_vocareum(plan.out)
+    written.append(feedback.write_report(results, seed, plan.out, args.charts))
+    return options.conclude(results, written, with_scores=True)
+
+
+def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) -> int:
+    if not args.work.is_dir():
+        try:
+            unzip(args.work, scratch, most_bytes=float("inf"))
+        except BROKEN_ZIP as error:
+            raise command.Refused(f"{args.work} does not open: {error}") from error
+    students, left_out = students_in(args.work if args.work.is_dir() else scratch)
+    if not students:
+        raise command.Refused(f"{args.work} holds no student's work")
+    for path in left_out:
+        print(f"Left out, as it is no student's work: {path.name!r}")
+    classroom = Classroom(students, args.every_task, plan, seed)
+    inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
+    return 0 if classroom.grade(inputs, bool(args.names), args.charts) else 3
+
+
+def main() -> int:
+    args = parse_args()
+    warn_of_weak_inputs(args.tasks)
+    with options.planned(args) as plan, tempfile.TemporaryDirectory() as scratch:
+        seed = folder.settle_seed(plan.out, args.seed, goes_on=args.is_class)
+        return (grade_class if args.is_class else grade_one)(args, plan, seed, Path(scratch))
+
+
+if __name__ == "__main__":
+    command.run(main)

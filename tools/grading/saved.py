@@ -1,0 +1,37 @@
+"""Keeps a class's results from one run to the next."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tools.grading.folder import write_whole
+from tools.grading.submission import digest
+from tools.grading.task import Task
+from tools.grading.verdicts import Mark, Result
+from tools.spark.processes import spark_submit
+
+
+def terms_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
+    """All that a result depends on, but for the submission."""
+    weights = {check.name: check.weight for check in task.checks}
+    rules = [task.script, task.arguments, task.points, task.time_limit, task.thresholds, weights]
+    grader = sorted(Path(__file__).parent.rglob("*.py"))
+    return repr([rules, time_scale, str(spark_submit()), digest([*inputs.values(), *grader])])
+
+
+def load(task: Task, out: Path) -> tuple[str, Result] | None:
+    """A result, and its key: the digest of the work, and then the terms that it was marked on."""
+    path = out / f"saved/{task.name}.json"
+    if not path.exists():
+        return None
+    saved = json.loads(path.read_text("utf-8-sig"))
+    marks = [Mark(*mark) for mark in saved["marks"]]
+    task = replace(task, points=round(sum(mark.possible for mark in marks), 6) or task.points)
+    result = Result(task, out / task.output, marks, saved["flags"], seconds=saved["seconds"])
+    return saved["key"], replace(result, command=saved.get("command", ""))
+
+
+def save(result: Result, key: str, out: Path) -> None:
+    saved = {name: getattr(result, name) for name in ("marks", "flags", "seconds", "command")}
+    write_whole(out / f"saved/{result.task.name}.json", json.dumps({"key": key, **saved}).encode())
