@@ -199,3 +199,13 @@ def test_a_released_class_folder_and_stored_adjustments_open(grade, book, tmp_pa
     assert "--seed 4711" in said
     assert [row[:4] for row in book()[1:]] == [["Ann", "5", "7.5", "12.5"], ["Bob", "0", "0", "0"]]
     assert "common_words: from an earlier run" in book()[1][4] and "from 10 to 7.5" in book()[1][5]
+
+
+def test_part_of_a_rubric_gives_no_total_and_the_rubric_may_not_be_forgotten(grade, book, tmp_path):
+    grade({"ann_7_1_ngram_tasks.py": LENGTHS}, "--only", "lengths", rubric=TWO_TASKS)
+    assert (
+        book()[1][:5] == ["ann_7", "5", "", "", "not graded yet"] and len(book("canvas.csv")) == 1
+    )
+    command = [*GRADE, "--class", tmp_path / "class", "--out", tmp_path / "out", "--only", "count"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1 and "was graded with --rubric" in done.stderr

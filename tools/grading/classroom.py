@@ -39,8 +39,16 @@ class Record:
 
 
 class Classroom:
-    def __init__(self, students: list[Student], rubric: list[Task], plan: Plan, seed: int) -> None:
-        self.rubric, self.plan, self.seed = rubric, plan, seed
+    def __init__(
+        self,
+        students: list[Student],
+        rubric: list[Task],
+        counted: list[Task],
+        plan: Plan,
+        seed: int,
+    ) -> None:
+        """A total needs the tasks that are `counted`, and any others that have been graded."""
+        self.rubric, self.counted, self.plan, self.seed = rubric, counted, plan, seed
         self.adjustments = read_adjustments(
             plan.out / ADJUSTMENTS,
             [student.label for student in students],
@@ -51,7 +59,7 @@ class Classroom:
 
     @property
     def columns(self) -> list[str]:
-        wanted = {*self.terms, *(task for _, task in self.adjustments)}
+        wanted = {task.name for task in self.counted} | {task for _, task in self.adjustments}
         wanted.update(task for record in self.records for task in record.results)
         return [task.name for task in self.rubric if task.name in wanted]
 
@@ -104,16 +112,16 @@ class Classroom:
         books = self.write_books()
         for place, record in enumerate(self.records, 1):
             for task in tasks:
-                if record.is_due(task.name, self.terms[task.name]):
+                if is_due := record.is_due(task.name, self.terms[task.name]):
                     own = replace(plan, out=record.out)
                     result = grade(task, inputs[task.name], own, record.work)
                     record.keep(result, self.terms[task.name])
                     self.write_books()
                 result = self.row_of(record).results[task.name]
-                said = (
-                    f"{task.name}: {result.verdict}, {feedback.score_text(result)} {result.error}"
-                )
-                print(f"[{place}/{len(self.records)}] {record.student.label!r} {said}".strip())
+                said = [result.verdict, feedback.score_text(result), result.error]
+                said += ["as saved"] * (not is_due) + ["adjusted"] * (result.score != result.earned)
+                who = f"[{place}/{len(self.records)}] {record.student.label!r}"
+                print(f"{who} {task.name}: {', '.join(filter(None, said))}")
             self.write_feedback(record, with_charts)
         print(f"Wrote {', '.join(map(short, books))}, and {short(plan.out / 'feedback')}/")
         rows = list(map(self.row_of, self.records))

@@ -1,6 +1,7 @@
 """Grades one submission, or a class, as a course would. Scripts run with your rights."""
 
 import argparse
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -70,6 +71,17 @@ def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) ->
     return options.conclude(results, written, with_scores=True)
 
 
+def remember_rubric(args: argparse.Namespace, note: Path) -> None:
+    """Without the class's rubric, --only would mix default points into its totals."""
+    if args.rubric:
+        note.write_bytes(bytes(args.rubric.absolute()))
+    elif args.names and note.exists():
+        used = os.fsdecode(note.read_bytes())
+        raise command.Refused(f"this class was graded with --rubric {used}; give that again")
+    else:
+        note.unlink(missing_ok=True)
+
+
 def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) -> int:
     if not args.work.is_dir():
         try:
@@ -81,7 +93,9 @@ def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) 
         raise command.Refused(f"{args.work} holds no student's work")
     for path in left_out:
         print(f"Left out, as it is no student's work: {path.name!r}")
-    classroom = Classroom(students, args.every_task, plan, seed)
+    remember_rubric(args, plan.out / "rubric.txt")
+    counted = args.every_task if args.rubric else args.tasks
+    classroom = Classroom(students, args.every_task, counted, plan, seed)
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
     return 0 if classroom.grade(inputs, bool(args.names), args.charts) else 3
 
