@@ -182,6 +182,7 @@ def examine(run: Run, plan: Plan, work: Work) -> None:
             places[name] = shutil.copyfile(path, files / f"{name}{suffix}")
         servers, places["port"], env = serve(run, script, stack)
         env |= UTF_8 | {"GRADER_STARTED": str(started := scratch / "started")}
+        env |= {"GRADER_STREAM_OUTPUT": str(output)} if task.stream else {}
         arguments, seconds = task.arguments_with(places), task.time_limit * plan.time_scale
         run.command = shlex.join(["spark-submit", task.script, *arguments]).replace(f"{files}/", "")
         launch = Launch(scratch, arguments, output, seconds, servers, guard_options(scratch), env)

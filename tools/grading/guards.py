@@ -3,7 +3,9 @@
 Python runs this as sitecustomize, before the script. It runs on Python 3.6 too.
 """
 
+import builtins
 import importlib.util
+import io
 import locale
 import os
 import re
@@ -28,6 +30,18 @@ def keep_our_python() -> None:
     for name in COURSE_PATHS:
         os.environ[name] = os.environ.get("PYSPARK_PYTHON", sys.executable)
     environ.__setitem__ = set_others  # type: ignore[method-assign]
+
+
+def flush_each_line_of(output: str) -> None:
+    """A stream is stopped, not ended, and Python then drops what a global file still holds."""
+    original = io.open
+
+    def opened(file: Any, mode: str = "r", buffering: int = -1, *rest: Any, **options: Any) -> Any:
+        if str(file) == output and "r" not in mode:
+            buffering = 0 if "b" in mode else 1
+        return original(file, mode, buffering, *rest, **options)
+
+    builtins.open = io.open = opened
 
 
 def refuse_other_hosts() -> None:
@@ -84,6 +98,8 @@ if __name__ == "sitecustomize" and "GRADER_STARTED" in os.environ:
     sys.modules["findspark"] = findspark
     keep_our_python()
     refuse_other_hosts()
+    if "GRADER_STREAM_OUTPUT" in os.environ:
+        flush_each_line_of(os.environ["GRADER_STREAM_OUTPUT"])
     if "GRADER_REPLAY_PORT" in os.environ:
         send_requests_to(os.environ["GRADER_REPLAY_PORT"])
     open(os.environ["GRADER_STARTED"], "w").close()  # from here on, a failure is the script's

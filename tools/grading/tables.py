@@ -43,7 +43,9 @@ def shown(line: str | None) -> str:
     >>> shown("10\tthings"), shown(None)
     ('`10<TAB>things`', 'nothing')
     """
-    return "nothing" if line is None else "`" + line.rstrip("\r")[:100].replace("\t", "<TAB>") + "`"
+    if not line:
+        return "nothing"
+    return "`" + line.rstrip("\r")[:100].replace("\t", "<TAB>") + "`"
 
 
 def whole_lines(path: Path) -> list[str]:

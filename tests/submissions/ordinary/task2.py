@@ -28,7 +28,7 @@ def write_row(rdd):
 ssc = StreamingContext(SparkContext("local[*]", "task2"), 5)
 lines = ssc.socketTextStream("localhost", int(sys.argv[1]))
 lines.window(30, 10).map(lambda line: json.loads(line)["city"]).foreachRDD(write_row)
-with open(sys.argv[2], "w") as file:
-    file.write("Time,Gound Truth,Estimation\n")
-    ssc.start()
-    ssc.awaitTermination()
+file = open(sys.argv[2], "w")
+file.write("Time,Gound Truth,Estimation\n")
+ssc.start()
+ssc.awaitTermination()
