@@ -1,4 +1,4 @@
-"""Seeded trials of the three sketches, printed as the tables of docs/accuracy.md.
+"""Seeded trials of the three sketches, printed as the tables of docs/sketches.md.
 
 ./run_all.sh accuracy [flajolet-martin] [bloom] [reservoir] [--cities BUSINESS_JSON]
 """
