@@ -129,6 +129,7 @@ def test_plain_folders_zips_and_loose_files(grade, book):
         "=Ann/hw/ann_ngram_tasks-1.py": LENGTHS,
         "Bé.zip": zipped({"ngram_tasks.py": LENGTHS, "__MACOSX/._ngram_tasks.py": ""}),
         "cy_ngram_tasks.py": LENGTHS,
+        "=Ann/pyvenv.cfg": "",
         "Di.rar": "",
         "README.txt": "",
     }

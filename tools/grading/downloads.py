@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools.grading.submission import Upload, is_work, uploads_in
+from tools.grading.folder import MARKER
+from tools.grading.submission import Upload, uploads_in
 
 # A student is told by `id`, or else by `name`. `file` is the student's own name for the file.
 LAYOUTS = {
@@ -44,7 +45,8 @@ def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
     """The students, and the files that are nobody's. Outside a layout, each entry is a student."""
     students: dict[str, Student] = {}
     left_out = []
-    entries = [path for path in folder.glob("[!.]*") if is_work(path.resolve())]
+    entries = [path for path in folder.glob("[!.]*") if path.name != "__MACOSX"]
+    entries = [path for path in entries if not (path / MARKER).exists()]
     for path in sorted(entries, key=lambda path: (path.is_file(), path)):
         platform, parts = layout_of(path)
         if platform:
