@@ -516,11 +516,11 @@ def run(job: Callable[[], None]) -> None:
         job()
         status = 0
     except (BadInput, OSError) as error:
-        say(f"error: {error}")
+        with suppress(OSError):  # after a kill, nobody reads what we say
+            say(f"error: {error}")
     except Exception:
         sys.excepthook(*sys.exc_info())
-    finally:
-        os._exit(status)  # sys.exit would wait for py4j's threads
+    os._exit(status)  # sys.exit would wait for py4j's threads
 
 
 # ---- The command ----

@@ -128,3 +128,9 @@ def test_wrong_arguments_get_their_cause_and_exit_2(command, cause, typed, capfd
         module.parse_args()
     line = capfd.readouterr().err.splitlines()[-1]
     assert stop.value.code == 2 and line.startswith(f"{script}: error: ") and cause in line
+
+
+@pytest.mark.parametrize("arguments, code", [(["--help"], 0), ([], 2)])
+def test_a_streaming_scripts_own_exit_leaves_argparse_its_code(arguments, code):
+    done = subprocess.run([sys.executable, ROOT / "task2.py", *arguments], capture_output=True)
+    assert done.returncode == code and b"usage:" in done.stdout + done.stderr
