@@ -460,10 +460,10 @@ def notes_beside(sc: SparkContext, files: List[str], source: str) -> Notes:
 
 def note_for(tweet: Json, notes: List[Json]) -> Json:
     """A note has no tweet id. It is from the same second, and starts with the same words."""
-    def words_of(post: Json) -> str:
+    def words_of(post: Any) -> str:
         return re.sub(r"^(@\w+\s+)+", "", html.unescape(text_of(post) or ""))
 
-    def shared(note: Json) -> int:
+    def shared(note: Any) -> int:
         return len(os.path.commonprefix([words_of(note), words_of(tweet)]))
 
     best = max(notes, key=shared)
