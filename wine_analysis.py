@@ -456,6 +456,8 @@ def is_data(path: str) -> bool:
 
 def local_files(path: str) -> List[str]:
     """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+    if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
+        raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
     if os.path.isfile(path):
         return [path]
     if os.path.isdir(path):
