@@ -1,5 +1,6 @@
 """Students' scripts under the grader: right work keeps its marks, and no work harms the run."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -8,6 +9,7 @@ import pytest
 
 from tests.simulation import TASKS
 from tests.support import DATA, GRADE, LENGTHS, PATIENCE, finished, gone, text_of, until
+from tools.grading import logs
 from tools.grading.execution import Plan
 from tools.grading.grade import make_inputs
 from tools.grading.submission import Work, uploads_in
@@ -102,6 +104,14 @@ def test_an_endless_print_leaves_a_small_log(graded, no_spark, save, tmp_path):
     log = tmp_path / "Zoë Müller/logs/task1.log"
     assert result.score == 0 and "still running" in result.detail
     assert log.stat().st_size < 1.1e6 and "bytes are left out" in text_of(log)
+
+
+def test_a_log_keeps_the_same_head_and_tail_however_it_is_written(tmp_path):
+    with logs.capped(tmp_path / "log") as pipe:
+        for _ in range(40):
+            os.write(pipe, b"x" * 50_000)
+    kept = "x" * logs.KEPT_BYTES
+    assert text_of(tmp_path / "log") == f"{kept}\n[951424 bytes are left out here]\n{kept}"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def capped(path: Path) -> Iterator[int]:
 
     def keep() -> None:
         with open(reading, "rb", buffering=0) as pipe, path.open("wb", buffering=0) as file:
-            while file.tell() < KEPT_BYTES and (data := pipe.read(2**16)):
+            while data := pipe.read(KEPT_BYTES - file.tell()):
                 file.write(data)
             tail, size = bytearray(), 0
             while data := pipe.read(2**16):
