@@ -109,10 +109,11 @@ def truth_as_sent(run: Run) -> str:
         firsts = [times[0] + half / 2 for half in range(2 * (WINDOW + 2 * SLIDE))]
         schedules += [[first + SLIDE * i for i in range(len(rows))] for first in firsts]
     require(sum(row.truth > 0 for row in rows) > 1, "fewer than two windows have cities")
-    for row, end in min(map(misfits, schedules), key=len):
-        right = fitting(end)
-        raise Wrong(f"at {row.stamp} it is {row.truth}, but {right[0]} to {right[-1]} were sent")
-    return "as sent"
+    if any(not misfits(ends) for ends in schedules):
+        return "as sent"
+    row, end = min(map(misfits, schedules), key=len)[0]
+    right = fitting(end)
+    raise Wrong(f"at {row.stamp} it is {row.truth}, but {right[0]} to {right[-1]} were sent")
 
 
 def estimate_follows(run: Run) -> str:

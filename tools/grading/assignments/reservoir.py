@@ -157,7 +157,7 @@ def chance_of(counts: range, copies: int, total: int) -> float:
     >>> chance_of(range(0, 101), 50, 400), chance_of(range(0, 1), 50, 400) < 1e-6
     (1.0, True)
     """
-    possible = (count for count in counts if count <= SIZE)
+    possible = (count for count in counts if count <= min(copies, SIZE))
     ways = sum(comb(copies, count) * comb(total - copies, SIZE - count) for count in possible)
     return ways / comb(total, SIZE)
 
