@@ -22,6 +22,14 @@ settings.load_profile("seeded")
 os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes every test that uses the SparkContext, so that only one is started."""
+    for item in items:
+        if "sc" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 @pytest.fixture(autouse=True)
 def default_signals():
     """Under nohup, or in the background, scripts would inherit ignored signals from the suite."""

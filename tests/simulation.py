@@ -5,6 +5,7 @@ import json
 import statistics
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from itertools import islice
 from random import Random
 
@@ -23,6 +24,7 @@ def linear_hashes(chance, count, size):
     """(a * x + b) % p % m, as the handout suggests."""
     pairs = [(chance.randrange(1, PRIME), chance.randrange(PRIME)) for _ in range(count)]
 
+    @cache
     def hashed(city):
         number = int(binascii.hexlify(city.encode()), 16)
         return [(a * number + b) % PRIME % size for a, b in pairs]
@@ -62,7 +64,8 @@ def windows_result(out, seed, estimate, window=30, every=10, edit=str, scale=1):
     """Blocks of 2 s, windows in any phase, and rows that are stamped as they are written."""
     chance, seconds = Random(seed), 55 * scale
     cities = list(islice(flajolet_martin.stream_cities(seed), seconds * 50))
-    sent = [(START + i / 50, json.dumps({"city": city}).encode()) for i, city in enumerate(cities)]
+    line = {city: json.dumps({"city": city}).encode() for city in set(cities)}
+    sent = [(START + i / 50, line[city]) for i, city in enumerate(cities)]
     first, text = chance.uniform(5, 10), "Time,Ground Truth,Estimation\n"
     for i in range(int((seconds - first - 1) // every) + 1):
         end = first + 10 * i

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ngram_tasks
-from tests.support import DATA, finished, lines_of, lone_copy
+from tests.support import DATA, lines_of
 from tools.grading.assignments.ngrams import oracle
 
 FOX = "The quick brown fox jumps\nover the lazy dog.\n"
@@ -113,9 +113,9 @@ def test_byte_ranges_and_hadoop_agree_with_the_oracle(
         assert lines_of(tmp_path / "out/part-r-00000") == oracle(job, paths, *numbers)
 
 
-def test_a_lone_copy(tmp_path):
+def test_the_sample(call, tmp_path):
     text = DATA / "text/harbour.txt"
-    finished(lone_copy(tmp_path, "ngram_tasks.py", "rf", text, tmp_path / "out", 12, 0))
+    call(ngram_tasks, "rf", text, tmp_path / "out", 12, 0)
     assert lines_of(tmp_path / "out/part-r-00000") == oracle("rf", [text], 12)
 
 

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from tests.support import DATA, LENGTHS, PATIENCE, text_of
+from tests.support import DATA, LENGTHS, PATIENCE, SMALL_YELP, text_of
 from tools.command import Refused
 from tools.grading import bundle
 
@@ -20,7 +20,8 @@ def unpack(save, tmp_path, no_spark):
 
     def into(folder):
         shutil.copy(DATA / "text/orchard.txt", tmp_path)
-        rubric = "[tasks]\nlengths = { points = 2, inputs.text = '../orchard.txt' }\ntask1 = {}"
+        rubric = "[tasks]\nlengths = { points = 2, inputs.text = '../orchard.txt' }\n"
+        rubric += f"task1.inputs = {SMALL_YELP}"
         bundle.write_bundle(tmp_path / "b.zip", save("course/rubric.toml", rubric))
         (tmp_path / "orchard.txt").unlink()
         shutil.unpack_archive(tmp_path / "b.zip", folder)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import task1
-from tests.support import DATA, finished, json_lines, lone_copy, text_of
+from tests.support import DATA, json_lines, text_of
 from tools.grading.assignments.bloom import cities as cities_in
 from tools.measuring import accuracy
 
@@ -97,9 +97,10 @@ def test_the_measurement_probes_as_the_filter_does():
     assert accuracy.false_positives([bloom], 0, 5000) == [hits] and hits > 0
 
 
-def test_a_lone_copy(tmp_path):
+def test_the_samples(call, tmp_path, capsys):
     first, second = DATA / "yelp/first.json", DATA / "yelp/second.json"
-    output = finished(lone_copy(tmp_path, "task1.py", first, second, tmp_path / "new/out"))
+    call(task1, first, second, tmp_path / "new/out")
+    output = "".join(capsys.readouterr())
     truth = map(set(cities_in(first)).__contains__, cities_in(second))
     assert text_of(tmp_path / "new/out") == " ".join(str(int(seen)) for seen in truth)
     assert re.search(r"\d+ keys, \d+ bits, 20 hash functions, expected .* rate \S+e-07", output)

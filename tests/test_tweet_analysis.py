@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tweet_analysis
-from tests.support import CASES, DATA, finished, json_lines, lines_of, lone_copy, tweet
+from tests.support import CASES, DATA, json_lines, lines_of, tweet
 from tools.grading.assignments.tweets import oracle
 
 DAYS = [
@@ -162,8 +162,8 @@ def test_any_partitions_agree_with_the_oracle(result, tmp_path, facts, parts):
     assert result(tweets + tweets[:5], parts=parts) == oracle(tmp_path / "in", 10)
 
 
-def test_a_lone_copy_finds_the_planted_trend(tmp_path):
-    finished(lone_copy(tmp_path, "tweet_analysis.py", DATA / "tweets.jsonl", tmp_path / "out"))
+def test_the_samples_planted_trend_is_found(call, tmp_path):
+    call(tweet_analysis, DATA / "tweets.jsonl", tmp_path / "out")
     files = outputs(tmp_path / "out")
     assert files == oracle(DATA / "tweets.jsonl", 10)
     best = max(files["trending.tsv"], key=lambda line: float(line.split("\t")[-1]))

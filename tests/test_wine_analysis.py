@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wine_analysis
-from tests.support import CASES, DATA, finished, lines_of, lone_copy, text_of
+from tests.support import CASES, DATA, lines_of, text_of
 from tools.grading.assignments.wine import oracle
 
 HEADER = (
@@ -312,8 +312,8 @@ def test_quotes_across_any_partitions_agree_with_the_oracle(result, tmp_path, ro
     assert result(rows, parts=parts) == oracle(tmp_path / "in.csv")
 
 
-def test_a_lone_copy(tmp_path):
-    finished(lone_copy(tmp_path, "wine_analysis.py", DATA / "wine.csv", tmp_path / "out"))
+def test_the_sample(call, tmp_path):
+    call(wine_analysis, DATA / "wine.csv", tmp_path / "out")
     assert outputs(tmp_path / "out") == oracle(DATA / "wine.csv")
 
 
