@@ -86,7 +86,7 @@ def flajolet_martin(cities: list[str], seed: int) -> None:
         return [(f"{np.sqrt((e**2).mean()):.2%}", f"{e.mean():+.2%}") for e in relative.T]
 
     with Pool() as pool:
-        for title, names in (f"{len(cities):,} city names", cities), ("Look-alike keys", []):
+        for title, names in ("Distinct cities", cities), ("Look-alike keys", []):
             print_table(
                 [
                     title,
