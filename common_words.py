@@ -121,14 +121,15 @@ def local_files(path: str) -> List[str]:
     """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path):
+    if os.path.isfile(path) and is_data(path):
         return [path]
     if os.path.isdir(path):
         names = [os.path.join(path, name) for name in os.listdir(path)]
     elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
     else:
-        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
+        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
     return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 

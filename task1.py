@@ -172,14 +172,15 @@ def local_files(path: str) -> List[str]:
     """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path):
+    if os.path.isfile(path) and is_data(path):
         return [path]
     if os.path.isdir(path):
         names = [os.path.join(path, name) for name in os.listdir(path)]
     elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
     else:
-        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
+        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
     return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 
@@ -284,9 +285,10 @@ def main() -> None:
     bloom = filled_filter(keys, *filter_shape(key_count, args.fpr))
     answer = predictions(second, bloom).collect()
 
-    for path, cities in (args.first, first), (args.second, second):
-        if "1" not in answer and cities.filter(is_named).isEmpty() and not cities.isEmpty():
-            raise BadInput(f'no row of {path} has a "city"; is it a file of businesses?')
+    if "1" not in answer:  # one seen city shows that both files have cities
+        for path, cities in (args.first, first), (args.second, second):
+            if cities.filter(is_named).isEmpty() and not cities.isEmpty():
+                raise BadInput(f'no row of {path} has a "city"; is it a file of businesses?')
     print(f"{key_count} keys, {bloom.size} bits, {bloom.k} hash functions, "
           f"expected false positive rate {bloom.expected_rate():.2g}", file=sys.stderr)
     write_files(sc, {args.output: [" ".join(answer)]})

@@ -187,7 +187,7 @@ class Output:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
         if not self.started:
-            raise BadInput("the stream ended without one usable record")
+            raise BadInput("the run ended before one usable record was counted")
 
 
 class Connection(StreamingListener):
@@ -225,7 +225,9 @@ def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
     return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
 
 
-def run_stream(ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = bool) -> None:
+def run_stream(
+    ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = lambda: False
+) -> None:
     """Until the time is up, the job is done, or Ctrl-C."""
     logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
     for number in signal.SIGINT, signal.SIGTERM:
@@ -281,18 +283,20 @@ def main() -> None:
     args = parse_args()
     output = Output(args.output, HEADER)
 
-    def note_skipped(batch: "RDD[Summary]") -> None:
-        output.skip([line for part in batch.collect() for line in part.skipped])
+    def note_batch(batch: "RDD[Summary]") -> None:
+        parts = batch.collect()
+        output.skip([line for part in parts for line in part.skipped])
+        if any(part.cities for part in parts):
+            output.write("")  # the header, if this is the first city
 
     def write_row(end: datetime, window: "RDD[Summary]") -> None:
-        parts = window.collect()
-        if output.started or any(part.cities for part in parts):
-            output.write(window_row(end, parts))
+        if output.started:
+            output.write(window_row(end, window.collect()))
 
     # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
     lines = socket_lines(args.host, args.port, args.batch)
     summaries = lines.transform(summaries_of).cache()
-    summaries.foreachRDD(note_skipped)
+    summaries.foreachRDD(note_batch)
     summaries.window(args.window, args.slide).foreachRDD(write_row)
     run_stream(lines.context(), args.duration)
     output.close()

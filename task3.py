@@ -457,7 +457,7 @@ class Output:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
         if not self.started:
-            raise BadInput("the stream ended without one usable record")
+            raise BadInput("the run ended before one usable record was counted")
 
 
 class Connection(StreamingListener):
@@ -495,7 +495,9 @@ def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
     return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
 
 
-def run_stream(ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = bool) -> None:
+def run_stream(
+    ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = lambda: False
+) -> None:
     """Until the time is up, the job is done, or Ctrl-C."""
     logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
     for number in signal.SIGINT, signal.SIGTERM:

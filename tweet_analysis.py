@@ -51,6 +51,7 @@ class Tweet(NamedTuple):
     window: int  # counted from 1970
     is_retweet: bool
     replaces: Tuple[int, ...]  # the ids of its earlier versions, if it was edited
+    edited_at: str  # on Mastodon, where an edit keeps its id
 
 
 def author_of(tweet: Tweet) -> Tuple[int, str]:
@@ -88,7 +89,7 @@ def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
 
 
 def each_once(copies: "RDD[Tweet]") -> "RDD[Tweet]":
-    """For each id, the copy with the most tags. An edit cancels the versions before it."""
+    """For each id, the last edit's copy with the most tags. An edit cancels earlier ids."""
     def by_id(tweet: Tweet) -> Iterator[Tuple[str, Any]]:
         yield str(tweet.id), tweet  # as text: ids end alike, so as numbers they would hash alike
         for old in tweet.replaces:
@@ -97,7 +98,7 @@ def each_once(copies: "RDD[Tweet]") -> "RDD[Tweet]":
     def fuller(one: Any, other: Any) -> Any:
         if one is None or other is None:  # cancelled
             return None
-        return max(one, other, key=lambda copy: (len(copy.tags), copy))
+        return max(one, other, key=lambda copy: (copy.edited_at, len(copy.tags), copy))
 
     cores = copies.context.defaultParallelism
     return copies.flatMap(by_id).reduceByKey(fuller, cores).values().filter(bool)
@@ -301,8 +302,10 @@ def midnight(text: str) -> Optional[int]:
     """
     iso = ISO_DAY.fullmatch(text)
     with suppress(ValueError, TypeError, LookupError, OverflowError):
-        day = (datetime.strptime("".join(iso.groups("")) + "+0000" * (not iso[2]), "%Y-%m-%d%z")
-               if iso else parsedate_to_datetime(text))
+        if iso:
+            day = datetime.strptime(iso[1] + (iso[2] or "+00") + (iso[3] or "00"), "%Y-%m-%d%z")
+        else:
+            day = parsedate_to_datetime(text)
         return calendar.timegm(day.utctimetuple())
     return None
 
@@ -374,7 +377,7 @@ def tweet_of(window_seconds: int, notes: "Notes", record: Json, message: Json) -
     whole = note_for(record, notes[seconds]) if seconds in notes else original or record
     window = UNKNOWN if seconds is None or seconds < 0 else int(seconds // window_seconds)
     return Tweet(number, tuple(map(lower_case, tags_of(whole))), *user_of(record, message), window,
-                 bool(original), versions_before(number, record))
+                 bool(original), versions_before(number, record), str(whole.get("edited_at") or ""))
 
 
 # ---- Arrays, and X's archive ----
@@ -549,14 +552,15 @@ def local_files(path: str) -> List[str]:
     """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path):
+    if os.path.isfile(path) and is_data(path):
         return [path]
     if os.path.isdir(path):
         names = [os.path.join(path, name) for name in os.listdir(path)]
     elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
     else:
-        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
+        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
     return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 

@@ -192,9 +192,10 @@ MAX_CELL = 4_000_000  # characters
 MAX_TITLE = 5  # filled cells in a row above the header; a purchase has more
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y",
                "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y")
-ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+# The course's form, on a day that every month has.
+ISO = re.compile(r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])T\d\d:\d\d:\d\d")
 MOMENT = re.compile(r"(\d+[-/.]\d+[-/.]\d+)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?"
-                    r"\s*([AP]M)?(?:Z|\+00:?00|([-+]\d\d:?\d\d))?)?", re.IGNORECASE)
+                    r"\s*([AP]M)?(?:Z|\+00(?::?00)?|([-+]\d\d):?(\d\d)?)?)?", re.IGNORECASE)
 ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
 # No digits, a year or a time alone, a cut, or a spreadsheet's error.
 NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*|.*:|#.*|Err:.*")
@@ -246,7 +247,7 @@ def days_meant(text: str) -> Dict[str, str]:
     {'%m/%d/%Y': '2020-01-02', '%d/%m/%Y': '2020-02-01'}
     """
     days = {}
-    for style in DAY_FORMATS:
+    for style in (style for style in DAY_FORMATS if style[2] in text):  # its separator
         with suppress(ValueError):
             days[style] = datetime.strptime(text, style).date().isoformat()
     return days
@@ -281,12 +282,13 @@ def layout_of(head: List[str]) -> Tuple[str, int]:
     """From a file's first lines: its delimiter, and the lines of title above its header."""
     purchases = Counter({",": 0})
     for delimiter in ",;\t":
-        rows, title, only_title = csv.reader(head, delimiter=delimiter), 0, True
+        rows, title_lines, only_title = csv.reader(head, delimiter=delimiter), 0, True
         with suppress(csv.Error):
             for row in rows:
                 if only_title and header_in(row):
-                    return delimiter, title
-                title, only_title = rows.line_num, only_title and sum(map(bool, row)) <= MAX_TITLE
+                    return delimiter, title_lines
+                title_lines = rows.line_num
+                only_title = only_title and sum(map(bool, row)) <= MAX_TITLE
                 if len(row) >= len(COLUMNS) and readings(row[0].strip()):
                     purchases[delimiter] += 1
     return max(purchases, key=lambda delimiter: purchases[delimiter]), 0
@@ -339,7 +341,7 @@ class RowReader:
     def read_day(self, text: str) -> str:
         """In ISO form if it is clear. If not, it matches only dates written in the same order."""
         days = days_meant(text)
-        if not days and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        if not days and re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d{4}", text):
             raise BadRow(f"{text!a} for a date")
         is_clear = len(set(days.values())) == 1
         self.dates.note(text, tuple(days) or (shape_of(text),), is_clear)
@@ -359,10 +361,11 @@ class RowReader:
                 raise BadRow(f"{cell[:30]!a} for a date-time" if text_in(cell) else "no date-time")
             self.dates.note(cell, (shape_of(cell),), is_clear=False)
             return cell  # it matches only those that are written the same
-        day, hour, minute, second, fraction, noon, zone = match.groups("")
+        day, hour, minute, second, fraction, noon, zone_hour, zone_minute = match.groups("")
         hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
         clock = f"{hours:02}:{minute or '00'}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
-        return f"{self.day_of(day)}T{clock}{zone.replace(':', '')}"
+        zone = zone_hour + (zone_minute or "00") if zone_hour else ""
+        return f"{self.day_of(day)}T{clock}{zone}"
 
     def read_transaction(self, cells: Tuple[str, str]) -> str:
         user = text_in(cells[0])
@@ -458,14 +461,15 @@ def local_files(path: str) -> List[str]:
     """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path):
+    if os.path.isfile(path) and is_data(path):
         return [path]
     if os.path.isdir(path):
         names = [os.path.join(path, name) for name in os.listdir(path)]
     elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe or a broken link")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
     else:
-        names = glob.glob(path.replace("[^", "[!"), recursive=True)
+        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
+        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
     return sorted({file for name in filter(is_data, names) for file in local_files(name)})
 
 

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+from contextlib import chdir
 from random import Random
 
 import pytest
@@ -65,6 +66,14 @@ def test_a_path_that_exists_is_taken_as_typed(counts, save, place, name):
     assert counts(place(save(name, "right"))) == {"right": "1"}
 
 
+@pytest.mark.parametrize("folder, pattern", [("hw[1]", "t/*.txt"), ("hw[1]/t", "../t/*.txt")])
+def test_the_working_folders_name_is_no_pattern(counts, save, tmp_path, folder, pattern):
+    save("hw1/t/a.txt", "decoy")
+    save("hw[1]/t/a.txt", "right")
+    with chdir(tmp_path / folder):
+        assert counts(pattern) == {"right": "1"}
+
+
 def test_a_file_uri(counts, save):
     assert counts(f"file://{save('a.txt', 'word')}") == {"word": "1"}
 
@@ -89,12 +98,13 @@ def test_missing_inputs(refused, place, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_what_cannot_be_read_is_not_taken_for_empty(refused, tmp_path):
+def test_what_cannot_be_read_is_not_taken_for_empty(refused, save, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "in").mkdir()
     (tmp_path / "in/link").symlink_to("nowhere")
     assert "pipe" in refused(tmp_path / "pipe")
-    assert "link: Spark cannot read a pipe or a broken link" in refused(tmp_path / "in")
+    assert "link: Spark cannot read a pipe, a broken link" in refused(tmp_path / "in")
+    assert "a name like _a" in refused(save("_a.txt", "word"))
     assert "No FileSystem for scheme" in refused("nosuch:/a.txt")
 
 

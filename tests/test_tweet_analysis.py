@@ -243,6 +243,13 @@ def test_an_edited_post_counts_once_in_its_last_version(result):
     assert result(versions[:1])["tweet_hashtags.tsv"] == ["5\ttae\tx"]
 
 
+def test_a_mastodon_edit_keeps_its_id_and_may_drop_a_tag(result):
+    first = json.loads((CASES / "mastodon.jsonl").read_text())
+    typo = first | {"tags": [{"name": "tae"}, {"name": "x"}], "edited_at": None}
+    edit = first | {"edited_at": "2023-01-01T00:05:00.000Z"}
+    assert result([typo, edit, typo])["hashtags.tsv"] == ["tea\t1"]
+
+
 @pytest.mark.parametrize(
     "name, tags, skipped",
     [

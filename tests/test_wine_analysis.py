@@ -243,6 +243,9 @@ BAD_ROWS = {
     "'15:30.0' for a date-time": row(when="15:30.0"),
     "'2.02E+13' for a date-time": row(when="2.02E+13"),
     "'0000-00-00' for a date": row(when="0000-00-00 00:00:00"),
+    "'2020-02-30' for a date": row(when="2020-02-30T10:00:00"),
+    "'2020-00-01' for a date": row(when="2020-00-01T10:00:00"),
+    "'31/2/2020' for a date": row(when="31/2/2020 10:15"),
     "'1/14/2020 10:' for a date-time": row(when="1/14/2020 10:"),
     "'2020-01-02T1' for a date-time": row(when="2020-01-02T1"),
 }
@@ -260,7 +263,7 @@ def test_a_bad_row_stops_the_job(parsed, cause):
 def test_bad_rows_can_be_skipped_and_counted(result, capfd):
     files = result([row(), *BAD_ROWS.values(), row()], "--skip-bad-rows")
     assert files["bottles_sold.csv"] == ["1\t2"]
-    assert "bad rows skipped: 16" in capfd.readouterr().err
+    assert f"bad rows skipped: {len(BAD_ROWS)}" in capfd.readouterr().err
 
 
 def test_skipping_every_row_is_an_error(refusal, save, tmp_path):
@@ -274,9 +277,9 @@ def test_a_short_row_is_bad_even_if_only_unused_columns_follow(parsed):
 
 
 def test_fractions_and_offsets_are_part_of_a_date_time(parsed):
-    ends = ["", "+00:00", ".25", ".250000", "+01:00", "+0100"]
+    ends = ["", "+00:00", ".25", ".250000", "+01:00", "+0100", "+01", "+00", "-05", "-0500"]
     keys = [key for key, _ in parsed(table(row(when="2020-01-02T10:00:00" + e) for e in ends))]
-    assert [keys.index(key) for key in keys] == [0, 0, 2, 2, 4, 4]
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 2, 4, 4, 4, 0, 8, 8]
 
 
 def test_each_part_file_has_its_own_layout(call, save, place, tmp_path):

@@ -110,9 +110,8 @@ class Jetstream:
             raise ConnectionError(f"{frame.get('error')}: {frame.get('message')}")
         event = event_of(frame)
         self.cursor = max(self.cursor or 0, event["cursor"] or 0)
-        if (event.get("operation"), event.get("collection")) != ("create", POST) or is_history(
-            event
-        ):
+        is_new_post = (event.get("operation"), event.get("collection")) == ("create", POST)
+        if not is_new_post or is_history(event):
             return None
         tweet = tweet_of(event)
         if tweet["id"] in self.seen:
