@@ -100,12 +100,15 @@ def test_a_blackboard_download(grade, book, tmp_path):
             f"Homework 1_b_lee_{first}_old.zip": zipped({"ngram_tasks.py": WRONG}),
             f"Homework 1_b_lee_{second}_new.zip": zipped({"ngram_tasks.py": LENGTHS}),
             f"Homework 1_cy_{first}.txt": "a receipt",
+            f"Homework 1_di_{first}_ngram_tasks.py": WRONG,
+            f"Homework 1_di_{second}_hw.zip": zipped({"ngram_tasks.py": LENGTHS}),
         }
     )
     assert totals(book()) == {
         "a_lee": ("5", ""),
-        "b_lee": ("5", "lengths: of several uploads, unzipped/new/ngram_tasks.py counts"),
+        "b_lee": ("5", "lengths: of several versions, unzipped/new/ngram_tasks.py counts"),
         "cy": ("0", ""),
+        "di": ("5", "lengths: of several versions, unzipped/hw/ngram_tasks.py counts"),
     }
     assert not (tmp_path / "out/canvas.csv").exists()
 
@@ -131,6 +134,9 @@ def test_plain_folders_zips_and_loose_files(grade, book):
         "cy_ngram_tasks.py": LENGTHS,
         "=Ann/pyvenv.cfg": "",
         "Di.rar": "",
+        "Ed.py": LENGTHS,
+        "Flo/old_ngram_tasks.py": WRONG,
+        "Flo/src/ngram_tasks.py": LENGTHS,
         "README.txt": "",
     }
     assert "Left out, as it is no student's work: 'README.txt'" in grade(files)
@@ -138,8 +144,31 @@ def test_plain_folders_zips_and_loose_files(grade, book):
         "'=Ann": ("5", ""),
         "Bé": ("5", ""),
         "Di": ("0", "lengths: see Di.rar"),
+        "Ed": ("0", "lengths: no script has a task's name; see Ed.py"),
+        "Flo": ("5", "lengths: of several versions, src/ngram_tasks.py counts"),
         "cy_ngram_tasks": ("5", ""),
     }
+
+
+def test_a_zip_of_a_whole_folder_with_dates_in_its_names(grade, book, save, tmp_path):
+    right, wrong = zipped({"hw/ngram_tasks.py": LENGTHS}), zipped({"ngram_tasks.py": WRONG})
+    files = {"hw_2026_03_ann": right, "hw_2026_03_bob": wrong, "cy_12_01_2026": right}
+    save("all.zip", zipped({f"all/{name}.zip": content for name, content in files.items()}))
+    grade({}, download="all.zip")
+    assert totals(book()) == {name: ("5" if files[name] == right else "0", "") for name in files}
+    assert not (tmp_path / "out/canvas.csv").exists()
+
+
+def test_two_names_are_never_one_student(grade):
+    said = grade({"ann_5_1_ngram_tasks.py": LENGTHS, "bob_5_2_ngram_tasks.py": WRONG}, code=1)
+    assert "'ann_5_1_ngram_tasks.py' and 'bob_5_2_ngram_tasks.py'" in said
+
+
+def test_only_grades_again_beside_a_broken_zip_and_keeps_the_earlier_log(grade, tmp_path):
+    grade({"Ann/ngram_tasks.py": LENGTHS, "Bob.zip": "not a zip"}, code=3)
+    (tmp_path / "out/students/Ann/logs/lengths.log").write_text("earlier")
+    assert "as saved" not in grade({}, "--only", "lengths", code=3)
+    assert text_of(tmp_path / "out/students/Ann/previous/logs/lengths.log") == "earlier"
 
 
 def test_a_class_goes_on_after_a_stop(command, grade, book, save, tmp_path):

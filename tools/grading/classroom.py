@@ -26,6 +26,9 @@ class Record:
         found = {task.name: one for task in tasks if (one := saved.load(task, self.out))}
         self.keys = {name: key for name, (key, _) in found.items()}
         self.results = {name: result for name, (_, result) in found.items()}
+        self.flags = []  # for each of its results
+        if self.work.scripts and not any(self.work.named(task.script) for task in tasks):
+            self.flags.append(f"no script has a task's name; see {self.work.scripts[0].name}")
 
     def keep(self, result: Result, terms: str) -> None:
         """A grader error is not saved, so the next run tries again."""
@@ -73,7 +76,9 @@ class Classroom:
                 key = record.keys[task.name]
                 is_old = not key.startswith(record.work.digest + self.terms.get(task.name, ""))
                 is_old |= result.task.points != round(task.points, 6)
-                flags = result.flags + ["from an earlier run, and may be out of date"] * is_old
+                flags = result.flags + record.flags
+                if is_old:
+                    flags.append("from an earlier run, and may be out of date")
                 results[task.name] = replace(result, flags=flags, adjustment=adjustment)
             elif adjustment.score is not None:
                 results[task.name] = Result(task, record.out / task.output, adjustment=adjustment)
@@ -97,8 +102,9 @@ class Classroom:
 
     def grade_again(self, task: str) -> None:
         """Once all have a task graded, asking for it by name can only mean: once more."""
-        if not any(record.is_due(task, self.terms[task]) for record in self.records):
-            for record in self.records:
+        readable = [record for record in self.records if not record.work.fault]
+        if not any(record.is_due(task, self.terms[task]) for record in readable):
+            for record in readable:
                 record.keep(record.results[task], terms="")
 
     def grade(self, inputs: Inputs, are_named: bool, with_charts: bool) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tools.command import Refused
 from tools.grading.folder import MARKER
 from tools.grading.submission import Upload, uploads_in
 
@@ -15,6 +16,8 @@ LAYOUTS = {
     "Canvas": r"(?P<name>.*?)_(?P<late>LATE_)?(?P<id>\d+)_"
     r"((?P<order>\d+)_(?P<file>.+)|(text|link)\.html)",
 }
+# Where a platform has its ids, a name such as ann_2026_03_01.zip has a date.
+DATE = re.compile(r"20\d\d_\d\d?_|\d\d?_\d\d?_20\d\d(?!\d)")
 STAFF_FILES = (".txt", ".md", ".csv", ".xlsx", ".toml", ".json", ".html")  # if in no layout
 
 
@@ -36,18 +39,31 @@ def layout_of(path: Path) -> tuple[str, dict[str, str]]:
     ('task1-1.py', ('', {}))
     """
     for platform, pattern in LAYOUTS.items():
-        if (found := re.fullmatch(pattern, path.name)) and not (found["file"] and path.is_dir()):
+        found = re.fullmatch(pattern, path.name)
+        if not found or (found["file"] and path.is_dir()):
+            continue
+        if not ("id" in found.groupdict() and DATE.match(path.name, found.start("id"))):
             return platform, found.groupdict("")
     return "", {}
+
+
+def entries_in(folder: Path) -> list[Path]:
+    entries = [path for path in folder.glob("[!.]*") if path.name != "__MACOSX"]
+    return [path for path in entries if not (path / MARKER).exists()]
+
+
+def class_in(unzipped: Path) -> Path:
+    """A zip that was made from the class's folder has that folder around the students."""
+    entries = entries_in(unzipped)
+    is_wrapped = len(entries) == 1 and entries[0].is_dir() and not layout_of(entries[0])[0]
+    return entries[0] if is_wrapped else unzipped
 
 
 def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
     """The students, and the files that are nobody's. Outside a layout, each entry is a student."""
     students: dict[str, Student] = {}
     left_out = []
-    entries = [path for path in folder.glob("[!.]*") if path.name != "__MACOSX"]
-    entries = [path for path in entries if not (path / MARKER).exists()]
-    for path in sorted(entries, key=lambda path: (path.is_file(), path)):
+    for path in sorted(entries_in(folder), key=lambda path: (path.is_file(), path)):
         platform, parts = layout_of(path)
         if platform:
             label = "_".join(filter(None, [parts["name"], parts.get("id")]))
@@ -57,6 +73,9 @@ def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
         else:
             label = path.name if path.is_dir() or path.stem in students else path.stem
         student = students.setdefault(parts.get("id") or label, Student(label))
+        if student.label != label:
+            names = f"{student.sources[0].path.name!r} and {path.name!r}"
+            raise Refused(f"{names} seem to have one {platform} id, but two names; rename them")
         student.canvas_id = parts["id"] if platform == "Canvas" else ""
         student.is_late |= bool(parts.get("late"))
         name = Path(parts.get("file") or path.name)

@@ -15,9 +15,10 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from tools.grading import logs
+from tools.grading.folder import set_aside
 from tools.grading.submission import Work, copy_folder, names_used
 from tools.grading.task import GraderError, Run, Wrong, require
-from tools.grading.twitter import TwitterReplay
+from tools.grading.twitter import TwitterReplay, needs_tweepy_3
 from tools.paths import ROOT, short
 from tools.spark.processes import Job, free_port, spark_submit
 from tools.stream_server import StreamServer, read_lines
@@ -86,8 +87,8 @@ def watch(job: Job, run: Run, launch: Launch, most_bytes: float) -> None:
     while job.wait(0.2) is None and job.seconds < deadline and size <= most_bytes:
         if not run.sent and (started := [server for server in launch.servers if server.sent]):
             run.sent, deadline = started[0].sent, job.seconds + launch.seconds
-        if size != (size := size_of(launch.output)):
-            grown = job.seconds
+        if (new_size := size_of(launch.output)) != size:
+            size, grown = new_size, job.seconds
     run.sent = max((server.sent for server in launch.servers), key=len, default=())
     run.seconds = time.time() - run.sent[0][0] if run.sent else 0
     run.quiet_seconds = job.seconds - grown
@@ -98,6 +99,7 @@ def submit(run: Run, plan: Plan, launch: Launch) -> tuple[int | None, str]:
     events, log = launch.scratch / "events", plan.out / f"logs/{run.task.name}.log"
     options = [*plan.spark_options, *logs.event_options(events), *launch.options]
     command = [spark_submit(), *options, run.task.script, *launch.arguments]
+    set_aside(log, plan.out)
     most_bytes = run.most_bytes  # this runs the oracle, which must not take the script's time
     with logs.capped(log) as pipe, Job(command, pipe, launch.scratch / "work", launch.env) as job:
         watch(job, run, launch, most_bytes)
@@ -155,7 +157,7 @@ def serve(
 ) -> tuple[list[StreamServer], int, dict[str, str]]:
     """The servers for a student's script, its PORT, and what guards.py must know."""
     stream, servers, env, names = run.task.stream, [], {}, names_used(script)
-    on_tweepy_3 = any(name.endswith("StreamListener") for name in names)
+    on_tweepy_3 = needs_tweepy_3(names)
     if stream and stream.is_twitter:
         servers.append(stack.enter_context(server_for(run, TwitterReplay, stream.milliseconds)))
         folders = ["tweepy3"] if on_tweepy_3 else ["tweepy4", "tweepy3"]

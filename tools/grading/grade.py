@@ -10,7 +10,7 @@ from tools import command
 from tools.generate import write
 from tools.grading import feedback, folder, options
 from tools.grading.classroom import Classroom, Inputs
-from tools.grading.downloads import students_in
+from tools.grading.downloads import class_in, students_in
 from tools.grading.execution import Plan
 from tools.grading.rubric import warn_of_weak_inputs
 from tools.grading.submission import BROKEN_ZIP, Work, unzip, uploads_in
@@ -88,7 +88,7 @@ def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) 
             unzip(args.work, scratch, most_bytes=float("inf"))
         except BROKEN_ZIP as error:
             raise command.Refused(f"{args.work} does not open: {error}") from error
-    students, left_out = students_in(args.work if args.work.is_dir() else scratch)
+    students, left_out = students_in(args.work if args.work.is_dir() else class_in(scratch))
     if not students:
         raise command.Refused(f"{args.work} holds no student's work")
     for path in left_out:

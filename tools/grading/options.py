@@ -27,8 +27,8 @@ def chosen(tasks: list[Task], names: list[str]) -> list[Task]:
     """A script's name stands for all of its tasks, unless a task has that name."""
     known = {task.name for task in tasks}
     scripts = {name.removesuffix(".py") + ".py" for name in names if name not in known}
-    for script in scripts - {task.script for task in tasks}:
-        raise BadRubric(f"no task {script[:-3]!r}; choose from {', '.join(sorted(known))}")
+    if unknown := scripts - {task.script for task in tasks}:
+        raise BadRubric(f"no task {min(unknown)[:-3]!r}; choose from {', '.join(sorted(known))}")
     return [task for task in tasks if not names or task.name in names or task.script in scripts]
 
 

@@ -30,8 +30,8 @@ class Rubric(NamedTuple):
 def section(value: Any, place: str, keys: Collection[str]) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise BadRubric(f"{place} should be a table")
-    for key in sorted(set(value) - set(keys)):
-        raise BadRubric(f"{place} has no {key!r}; it takes {', '.join(keys) or 'nothing'}")
+    if unknown := set(value) - set(keys):
+        raise BadRubric(f"{place} has no {min(unknown)!r}; it takes {', '.join(keys) or 'nothing'}")
     return value
 
 

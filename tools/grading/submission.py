@@ -96,15 +96,20 @@ class Work:
         self.folder, self.fault = folder, ""
         self.orders: dict[Path, str] = {}
         self.notes: dict[Path, str] = {}  # for staff
+        self.broken_zips: list[Path] = []
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         try:
             self.gather(uploads, folder)
         except OSError as error:
             self.fault = f"the submission cannot be read: {error}"
-        broken = [note for note in self.notes.values() if "does not open" in note]
-        if broken and not any(path.suffix == ".py" for path in self.orders):
-            self.fault = broken[0]
+        self.scripts = [
+            path
+            for path in files_in(folder)
+            if path.suffix.lower() == ".py" and not path.name.startswith((".", "test_"))
+        ]
+        if self.broken_zips and not self.scripts:
+            self.fault = self.notes[self.broken_zips[0]]
         self.digest = digest(files_in(folder), folder)
 
     def gather(self, uploads: Iterable[Upload], folder: Path, nesting: int = 0) -> None:
@@ -127,35 +132,37 @@ class Work:
                         unzip(latest.path, Path(opened))
                     except BROKEN_ZIP as error:
                         self.notes[folder / name] = f"{name.name} does not open: {error}"
+                        self.broken_zips.append(folder / name)
                     inside = folder / name.parent / "unzipped" / name.stem
                     self.gather(uploads_in(Path(opened), latest.order), inside, nesting + 1)
 
+    def named(self, name: str) -> list[Path]:
+        """The scripts of that name, or of one such as ann_lee_task1.py."""
+        pattern = re.compile(rf"(.*[-_ \\])?{re.escape(name)}", re.IGNORECASE)
+        return [path for path in self.scripts if pattern.fullmatch(path.name)]
+
     def script(self, name: str, flags: list[str]) -> Path:
-        """The nearest file of that name, or of one such as ann_lee_task1.py."""
+        """Of several, one with just that name counts; then the latest; then the nearest."""
         if self.fault:
             raise GraderError(self.fault)
-        files = [path for path in files_in(self.folder) if not path.name.startswith((".", "test_"))]
-        pattern = re.compile(rf"(.*[-_ \\])?{re.escape(name)}", re.IGNORECASE)
-        found = [path for path in files if pattern.fullmatch(path.name)]
-        if not found:
+        if not (found := self.named(name)):
             stem = re.sub(r"[\W_]", "", Path(name).stem.lower())
             packed = rf"{stem}|\.(zip|gz|tgz|tar|rar|7z|ipynb)$"
-            alike = [
-                p.name for p in files if re.search(packed, re.sub("[-_ ]", "", p.name.lower()))
-            ]
+            files = [p.name for p in files_in(self.folder) if not p.name.startswith((".", "test_"))]
+            alike = [file for file in files if re.search(packed, re.sub("[-_ ]", "", file.lower()))]
             raise Wrong(f"there is no {name}", flag=f"see {alike[0]}" if alike else "")
 
         def rank(path: Path) -> tuple[object, ...]:
             order = self.orders.get(path, "")
-            return -len(path.parts), len(order), order, path.name == name
+            return path.name == name, len(order), order, -len(path.parts)
 
         best = max(found, key=rank)
         ties = [path for path in found if rank(path) == rank(best)]
         if len({path.read_bytes() for path in ties}) > 1:
             listed = ", ".join(os.path.relpath(path, self.folder) for path in ties)
             raise Wrong(f"{name} could be any of {listed}", flag="which script counts is unclear")
-        if len({self.orders.get(path, "") for path in found}) > 1:
-            flags.append(f"of several uploads, {os.path.relpath(best, self.folder)} counts")
+        if len({path.read_bytes() for path in found}) > 1:
+            flags.append(f"of several versions, {os.path.relpath(best, self.folder)} counts")
         used = {best, *(best.with_name(word.split(".")[0] + ".py") for word in names_used(best))}
         flags += [note for file, note in self.notes.items() if file in used or file.suffix != ".py"]
         return best

@@ -24,6 +24,21 @@ ANSWERS = {
 }
 
 
+def needs_tweepy_3(names: set[str]) -> bool:
+    """Whether a script uses tweepy's StreamListener. Its own class may have any name.
+
+    >>> needs_tweepy_3({"tweepy", ".StreamListener"})
+    True
+    >>> needs_tweepy_3({"tweepy.streaming.*", "StreamListener"})
+    True
+    >>> needs_tweepy_3({"tweepy", ".Stream", "MyStreamListener", "StreamListener"})
+    False
+    """
+    if "StreamListener" in names and names & {"tweepy.*", "tweepy.streaming.*"}:
+        return True
+    return any(re.fullmatch(r"(tweepy[\w.]*)?\.StreamListener", name) for name in names)
+
+
 def in_v2(line: bytes) -> bytes:
     """A plain v1.1 tweet as the v2 stream sends it, which leaves out empty lists."""
     old = json.loads(line)
