@@ -3,14 +3,16 @@
 The guard is tested over socket functions that only print, so nothing could leave without it.
 """
 
+import json
 import os
 import subprocess
 import sys
+from datetime import datetime
 
 import pytest
 
 from tools.grading.execution import LIBRARIES
-from tools.grading.twitter import TwitterReplay
+from tools.grading.twitter import TwitterReplay, streamed
 from tools.paths import ROOT
 
 NO_NETWORK = """
@@ -56,6 +58,18 @@ class Stream(tweepy.Stream):
         self.disconnect()
 Stream("key", "secret", "token", "token secret").filter(track=["#"])
 """
+CLIENT = """
+import tweepy
+class Client(tweepy.StreamingClient):
+    def on_response(self, response):
+        tweet, [user] = response.data, response.includes["users"]
+        print([tweet.text[tag["start"]:tag["end"]] for tag in tweet.entities["hashtags"]])
+        print(user.username, tweet.public_metrics["like_count"])
+        self.disconnect()
+client = Client("token")
+print(client.add_rules(tweepy.StreamRule("has:hashtags")).meta["summary"]["created"])
+client.filter(expansions="author_id")
+"""
 
 
 def guarded(source, tmp_path, **env):
@@ -81,3 +95,14 @@ def test_tweepy_gets_the_replay_whatever_it_asks_for(tmp_path, source, folders, 
             GUARDS + source, tmp_path, GRADER_REPLAY_PORT=str(replay.port), GRADER_PATH=path
         )
     assert said[0] == f"{version} café"
+
+
+def test_the_replay_has_the_fields_that_scripts_print(tmp_path):
+    line = streamed(1, datetime(2024, 4, 6), 7, "Hello", ["tea", "rain"])
+    assert json.loads(line)["timestamp_ms"] == "1712361600000"
+    path = os.pathsep.join(str(LIBRARIES / folder) for folder in ("tweepy4", "tweepy3"))
+    with TwitterReplay([line.encode()], 0, 1) as replay:
+        said = guarded(
+            GUARDS + CLIENT, tmp_path, GRADER_REPLAY_PORT=str(replay.port), GRADER_PATH=path
+        )
+    assert said[:3] == ["1", "['#tea', '#rain']", "user7 0"]

@@ -50,6 +50,7 @@ def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
     [
         ({"edit": lambda text: text.replace("Ground", " Gound") + "2023-11-1"}, [], "5 rows"),
         ({"edit": lambda text: text.replace("\n", "\r\n")}, [], "5 rows"),
+        ({"edit": str.strip}, [], "5 rows"),
         *(({"estimate": lambda _, n=n: n}, ["estimate"], "hint") for n in (4, 100, 400)),
         ({"estimate": lambda cities: 20 * len(cities)}, ["estimate"], "20 times"),
         ({"estimate": lambda cities: len(cities) / 10}, ["estimate"], "0.1 times"),

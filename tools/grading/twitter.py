@@ -5,17 +5,20 @@ import json
 import re
 import socket
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 
+from tools.inputs.synthetic import plain_tweet
 from tools.stream_server import StreamServer
 
 HEAD = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
 ACCOUNT = {"id": 1, "id_str": "1", "name": "Student", "screen_name": "student"}
 RULE = {"id": "1", "value": "has:hashtags", "tag": ""}
+SUMMARY = {"created": 1, "not_created": 0, "valid": 1, "invalid": 0, "deleted": 1, "not_deleted": 0}
+RULES_META = {"sent": "2024-04-06T00:00:00.000Z", "result_count": 1, "summary": SUMMARY}
 # Scripts often try their keys on some other call first. The first pattern that fits answers it.
 ANSWERS = {
     "/oauth2/token": {"token_type": "bearer", "access_token": "made-up"},
-    "/2/.*/rules": {"data": [RULE], "meta": {"result_count": 1}},
+    "/2/.*/rules": {"data": [RULE], "meta": RULES_META},
     "/2/users/": {"data": {"id": "1", "name": "Student", "username": "student"}},
     "/2/": {"meta": {"result_count": 0}},
     "/1.1/search/": {"statuses": [], "search_metadata": {}},
@@ -39,6 +42,17 @@ def needs_tweepy_3(names: set[str]) -> bool:
     return any(re.fullmatch(r"(tweepy[\w.]*)?\.StreamListener", name) for name in names)
 
 
+def streamed(number: int, when: datetime, author: int, words: str, tags: list[str]) -> str:
+    """A v1.1 tweet with the further fields of Twitter's stream, which a script may well print."""
+    tweet = plain_tweet(number, when, author, words, tags)
+    tweet |= {"in_reply_to_screen_name": None, "contributors": None, "filter_level": "low"}
+    tweet["timestamp_ms"] = str(int(when.replace(tzinfo=UTC).timestamp() * 1000))
+    user = tweet["user"]
+    user |= {"lang": "en", "time_zone": None, "utc_offset": None}
+    user["profile_image_url"] = user["profile_image_url_https"]
+    return json.dumps(tweet)
+
+
 def in_v2(line: bytes) -> bytes:
     """A plain v1.1 tweet as the v2 stream sends it, which leaves out empty lists."""
     old = json.loads(line)
@@ -50,13 +64,21 @@ def in_v2(line: bytes) -> bytes:
         "author_id": old["user"]["id_str"],
         "created_at": f"{when:%Y-%m-%dT%H:%M:%S}.000Z",
         "lang": old["lang"],
+        "source": "Web App",
+        "conversation_id": old["id_str"],
+        "possibly_sensitive": False,
+        "reply_settings": "everyone",
+        "public_metrics": {"retweet_count": 0, "reply_count": 0, "like_count": 0, "quote_count": 0},
     }
+    user = old["user"]
+    author = {"id": user["id_str"], "name": user["name"], "username": user["screen_name"]}
     tags = [
         {"start": tag["indices"][0], "end": tag["indices"][1], "tag": tag["text"]}
         for tag in old["entities"]["hashtags"]
     ]
     tweet |= {"entities": {"hashtags": tags}} if tags else {}
-    return json.dumps({"data": tweet, "matching_rules": [{"id": "1", "tag": ""}]}).encode()
+    more = {"includes": {"users": [author]}, "matching_rules": [{"id": "1", "tag": ""}]}
+    return json.dumps({"data": tweet, **more}).encode()
 
 
 class TwitterReplay(StreamServer):

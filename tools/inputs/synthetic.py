@@ -179,13 +179,11 @@ def plain_tweet(
     number: int, when: datetime, author: int, words: str, tags: list[str], about: str = ""
 ) -> dict[str, Any]:
     """A v1.1 tweet that is neither long nor a retweet."""
-    text = " ".join([words, *("#" + tag for tag in tags)])
-    entities = {
-        "hashtags": [{"text": t, "indices": [0, len(t) + 1]} for t in tags],
-        "urls": [],
-        "user_mentions": [],
-        "symbols": [],
-    }
+    text, hashtags = words, []
+    for tag in tags:
+        text += f" #{tag}"
+        hashtags.append({"text": tag, "indices": [len(text) - len(tag) - 1, len(text)]})
+    entities = {"hashtags": hashtags, "urls": [], "user_mentions": [], "symbols": []}
     return {
         "created_at": f"{when:%a %b %d %H:%M:%S +0000 %Y}",
         "id": number,

@@ -21,6 +21,7 @@ SLIDE, WINDOW = 10, 30  # seconds
 MILLISECONDS = 20
 EDGE = 2.5  # seconds for which Spark's receiver may hold a line
 ROW_HINT = "write and flush TIME,TRUTH,ESTIMATE for each window"
+ROW = re.compile(r"(.*), *(\d{1,15})(?:\.0)?, *(\d{1,30}(?:\.\d*)?) *")
 HEADER = re.compile(r"Time, *Gr?ound Truth, *Estimation *", re.IGNORECASE)
 
 
@@ -46,9 +47,11 @@ def stream_lines(seed: int) -> Iterator[str]:
 
 def rows_in(path: Path) -> list[Row]:
     """Without the empty windows that end before a slow receiver has connected."""
-    rows = []
-    for line in filter(str.strip, whole_lines(path)):
-        if row := re.fullmatch(r"(.*), *(\d{1,15})(?:\.0)?, *(\d{1,30}(?:\.\d*)?) *", line):
+    rows, lines = [], whole_lines(path)
+    if ROW.fullmatch(last := read(path).rpartition("\n")[2]):  # some write the newline before a row
+        lines.append(last)
+    for line in filter(str.strip, lines):
+        if row := ROW.fullmatch(line):
             rows.append(Row(row[1].strip(), int(row[2]), float(row[3])))
         else:
             complaint = (

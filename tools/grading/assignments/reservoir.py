@@ -1,6 +1,5 @@
 """task3.py: the top tags of a reservoir sample."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from tools.grading.assignments.tweets import facts_in
 from tools.grading.tables import ranked, shown, whole_lines
 from tools.grading.task import Check, Input, Run, Stream, Task, require
+from tools.grading.twitter import streamed
 from tools.inputs import synthetic
 from tools.stream_server import read_lines
 
@@ -47,8 +47,7 @@ def stream_tags(seed: int) -> Iterator[list[str]]:
 def stream_lines(seed: int) -> Iterator[str]:
     chance, when = Random(seed), datetime(2024, 4, 6)
     for number, tags in enumerate(stream_tags(seed), 10**18):
-        tweet = synthetic.plain_tweet(number, when, chance.randrange(1, 999), "Hello", tags)
-        yield json.dumps(tweet) + "\n"
+        yield streamed(number, when, chance.randrange(1, 999), "Hello", tags) + "\n"
 
 
 def made_plain(lines: list[bytes]) -> list[bytes]:
@@ -57,7 +56,7 @@ def made_plain(lines: list[bytes]) -> list[bytes]:
     for fact in (fact for line in lines for fact in facts_in(line)):
         tags = [tag.lower() for tag in fact.tags if tag.isascii() and tag.isalpha()]
         when = datetime.combine(fact.day, time())
-        plain.append(json.dumps(synthetic.plain_tweet(fact.id, when, fact.user, "", tags[:1])))
+        plain.append(streamed(fact.id, when, fact.user, "", tags[:1]))
     if not plain:
         raise ValueError("the course's stream has no line from the Twitter API v1.1 or v2")
     return [line.encode() for line in plain]
