@@ -192,7 +192,7 @@ MAX_CELL = 4_000_000  # characters
 MAX_TITLE = 5  # filled cells in a row above the header; a purchase has more
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y",
                "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y")
-# The course's form, on a day that every month has.
+# The course's form, on a day that every month has. Such a date needs no slow strptime.
 ISO = re.compile(r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])T\d\d:\d\d:\d\d")
 MOMENT = re.compile(r"(\d+[-/.]\d+[-/.]\d+)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?"
                     r"\s*([AP]M)?(?:Z|\+00(?::?00)?|([-+]\d\d):?(\d\d)?)?)?", re.IGNORECASE)

@@ -263,7 +263,7 @@ def test_a_bad_row_stops_the_job(parsed, cause):
 def test_bad_rows_can_be_skipped_and_counted(result, capfd):
     files = result([row(), *BAD_ROWS.values(), row()], "--skip-bad-rows")
     assert files["bottles_sold.csv"] == ["1\t2"]
-    assert f"bad rows skipped: {len(BAD_ROWS)}" in capfd.readouterr().err
+    assert "bad rows skipped: 19" in capfd.readouterr().err
 
 
 def test_skipping_every_row_is_an_error(refusal, save, tmp_path):

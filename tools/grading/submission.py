@@ -103,14 +103,12 @@ class Work:
             self.gather(uploads, folder)
         except OSError as error:
             self.fault = f"the submission cannot be read: {error}"
-        self.scripts = [
-            path
-            for path in files_in(folder)
-            if path.suffix.lower() == ".py" and not path.name.startswith((".", "test_"))
-        ]
+        files = list(files_in(folder))
+        self.candidates = [path for path in files if not path.name.startswith((".", "test_"))]
+        self.scripts = [path for path in self.candidates if path.suffix.lower() == ".py"]
         if self.broken_zips and not self.scripts:
             self.fault = self.notes[self.broken_zips[0]]
-        self.digest = digest(files_in(folder), folder)
+        self.digest = digest(files, folder)
 
     def gather(self, uploads: Iterable[Upload], folder: Path, nesting: int = 0) -> None:
         versions = defaultdict(list)
@@ -148,7 +146,7 @@ class Work:
         if not (found := self.named(name)):
             stem = re.sub(r"[\W_]", "", Path(name).stem.lower())
             packed = rf"{stem}|\.(zip|gz|tgz|tar|rar|7z|ipynb)$"
-            files = [p.name for p in files_in(self.folder) if not p.name.startswith((".", "test_"))]
+            files = [path.name for path in self.candidates]
             alike = [file for file in files if re.search(packed, re.sub("[-_ ]", "", file.lower()))]
             raise Wrong(f"there is no {name}", flag=f"see {alike[0]}" if alike else "")
 

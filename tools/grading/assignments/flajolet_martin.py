@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from tools.grading.tables import read, shown, whole_lines
+from tools.grading.tables import read, shown
 from tools.grading.task import USES_STREAMING, Check, Input, Run, Stream, Task, Wrong, require
 from tools.inputs import synthetic
 from tools.stream_server import read_lines
@@ -47,9 +47,10 @@ def stream_lines(seed: int) -> Iterator[str]:
 
 def rows_in(path: Path) -> list[Row]:
     """Without the empty windows that end before a slow receiver has connected."""
-    rows, lines = [], whole_lines(path)
-    if ROW.fullmatch(last := read(path).rpartition("\n")[2]):  # some write the newline before a row
+    *lines, last = read(path).replace("\r\n", "\n").split("\n")
+    if ROW.fullmatch(last):  # some write the newline before a row; a kill may also cut one short
         lines.append(last)
+    rows = []
     for line in filter(str.strip, lines):
         if row := ROW.fullmatch(line):
             rows.append(Row(row[1].strip(), int(row[2]), float(row[3])))
