@@ -12,13 +12,15 @@ import argparse
 import glob
 import os
 import re
+import shutil
+import socket
 import sys
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
-from operator import add
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Set, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext
 
@@ -43,52 +45,93 @@ def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
     return iter(lambda: list(islice(rest, size)), [])
 
 
-def word_counts(lines: "RDD[str]") -> "RDD[Tuple[str, int]]":
-    """Each partition counts its own words first, so that little is left to shuffle."""
+def word_counts(lines: "RDD[str]", damage: Any) -> "RDD[Tuple[str, int]]":
+    """Count the words of each partition. Add to the accumulator `damage` if any is damaged."""
     def count(part: Iterable[str]) -> Iterator[Tuple[str, int]]:
         counts: "Counter[bytes]" = Counter()
-        for some in chunks(part, LINES_AT_ONCE):
-            counts.update(words(" ".join(some).encode()))
+        for batch in chunks(part, LINES_AT_ONCE):
+            text = " ".join(batch)
+            damage.add(int(is_damaged(text)))
+            counts.update(words(text.encode()))
         return ((word.decode(), times) for word, times in counts.items())
 
-    cores = lines.context.defaultParallelism
-    return lines.coalesce(2 * cores).mapPartitions(count).reduceByKey(add, cores)
+    return lines.coalesce(2 * lines.context.defaultParallelism).mapPartitions(count)
 
 
-def score(word: str, in_first: int, in_second: int) -> int:
-    """A damaged word might be any word of the other text, so it gets the most that it could."""
-    return max(in_first, in_second) if re.search("[\0\ufffd]", word) else min(in_first, in_second)
+def add_pairs(one: Tuple[int, int], other: Tuple[int, int]) -> Tuple[int, int]:
+    return one[0] + other[0], one[1] + other[1]
 
 
-def common_words(
-    first: "RDD[str]", second: "RDD[str]", stop: Set[str], top: int, min_length: int
-) -> List[Tuple[str, int]]:
-    """The best (word, score) pairs, by score and then by word."""
-    return (
-        word_counts(first).cogroup(word_counts(second), first.context.defaultParallelism)
-        .map(lambda pair: (pair[0], score(pair[0], *map(sum, pair[1]))))
-        .filter(lambda pair: pair[1] > 0 and pair[0] not in stop and len(pair[0]) >= min_length)
-        .takeOrdered(top, key=lambda pair: (-pair[1], pair[0]))
-    )
+def counts_in_both(first: "RDD[Tuple[str, int]]", second: "RDD[Tuple[str, int]]") -> "RDD[Any]":
+    """Add up each word's counts, to give (word, (count in first, count in second))."""
+    in_first = first.mapValues(lambda count: (count, 0))
+    in_second = second.mapValues(lambda count: (0, count))
+    return in_first.union(in_second).reduceByKey(add_pairs, first.context.defaultParallelism)
+
+
+def top_words(counts: "RDD[Any]", top: int) -> List[Tuple[str, int]]:
+    """Return the best (word, score) pairs, by score and then by word."""
+    scores = counts.mapValues(min).filter(lambda pair: pair[1] > 0)
+    return scores.takeOrdered(top, key=lambda pair: (-pair[1], pair[0]))
+
+
+# ---- Text that is not UTF-8 ----
+
+
+def is_damaged(text: str) -> bool:
+    """Return whether text has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
+    return "\0" in text or "\ufffd" in text
+
+
+def mask_accents(word: str) -> str:
+    r"""Return the form that a word shares with its damaged copies.
+
+    >>> mask_accents("caf\xe9") == mask_accents("caf\ufffd")
+    True
+    """
+    return re.sub("[^\0-\x7f]+", "\ufffd", word)
+
+
+def harmful_words(counts: "RDD[Any]", lowest_score: int) -> List[str]:
+    """Return the damaged words that could change a top list that ends with this score."""
+    masked = counts.map(lambda pair: (mask_accents(pair[0]), pair[1])).reduceByKey(add_pairs)
+    in_reach = set(masked.filter(lambda pair: min(pair[1]) >= lowest_score).keys().collect())
+    damaged = counts.keys().filter(is_damaged)
+    return damaged.filter(lambda word: "\0" in word or mask_accents(word) in in_reach).take(1)
+
+
+def refuse_word(sc: SparkContext, word: str, files: "Files") -> None:
+    """Raise BadInput with the name of the first file that has this damaged word."""
+    for name, size in files.items():
+        if not read_lines(sc, {name: size}).filter(lambda line: word in line).isEmpty():
+            require_utf8(word, name)
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
+
+Files = Dict[str, int]  # each file's full name, and its size in bytes
+NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def clean(text: str, source: str) -> str:
-    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+def require_utf8(text: str, source: str) -> str:
+    """Return text, unless it has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        cure = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+        hint = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
     return text
 
 
-def spark_context() -> SparkContext:
-    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+def create_context() -> SparkContext:
+    """Create the SparkContext. Options given to spark-submit override our defaults."""
+    try:
+        socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:  # Spark needs an address, and this machine's name has none
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     if conf.get("spark.master", "local").startswith("local"):
@@ -100,56 +143,96 @@ def spark_context() -> SparkContext:
 
 
 def locate(sc: Any, path: str) -> Tuple[Any, Any]:
-    """A path's Hadoop file system, and its full name there."""
+    """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
     return fs, fs.makeQualified(where)
 
 
 def full_name(sc: SparkContext, path: str) -> str:
-    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    """Return the absolute path of a local file, or the URI of any other."""
     uri = locate(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
+def to_uri(name: str) -> str:
+    """Return a full name as a URI. Without "file:", Hadoop may look for it on HDFS."""
+    return re.sub("^/", "file:/", name)
+
+
+def escape_glob(name: str) -> str:
+    """Escape the characters that Hadoop would take for a pattern."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+
+
 def is_data(path: str) -> bool:
-    """Not hidden, and no mark such as _SUCCESS."""
-    return not os.path.basename(path).startswith((".", "_"))
+    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
+    return not NOT_DATA.fullmatch(os.path.basename(path))
 
 
-def local_files(path: str) -> List[str]:
-    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+def local_files(path: str) -> Iterator[Tuple[str, int]]:
+    """Yield the name and size of each file at or below a path. Hadoop would miss some."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
-        raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path) and is_data(path):
-        return [path]
+        raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        names = [os.path.join(path, name) for name in os.listdir(path)]
-    elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        for name in filter(is_data, os.listdir(path)):
+            yield from local_files(os.path.join(path, name))
+    elif os.path.isfile(path) and is_data(path):
+        yield path, os.path.getsize(path)
     else:
-        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
-        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
-    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
 
 
-def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
-    for status in found:
+def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
+    """Yield the name and size of each file at or below the entries of a Hadoop listing."""
+    for status in statuses:
         name = re.sub("^file:", "", status.getPath().toString())
         if is_data(name) and status.isDirectory():
             yield from hadoop_files(fs, fs.listStatus(status.getPath()))
         elif is_data(name):
-            yield name
+            yield name, status.getLen()
 
 
-def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
-    source, (fs, where) = full_name(sc, path), locate(sc, path)
-    files = local_files(source) or sorted(
-        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
-    )
+def find_files(sc: SparkContext, source: str) -> Files:
+    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    fs, start = locate(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+        start = os.path.dirname(start)
+    pattern = source[len(start):]
+    if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
+        names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
+        names = [name for name in names if is_data(name) or not pattern]
+        return dict(file for name in names for file in local_files(name))
+    if "**" in pattern:
+        raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
+    if not pattern:
+        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
+    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+    return dict(hadoop_files(fs, matches or []))
+
+
+def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
+    """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
+    fs, where = locate(sc, to_uri(name))
+    stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
+    first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
+    stream.seek(max(size - 11, 0))
+    tail = "".join(f"{byte:08b}" for byte in read(stream))[:-32]  # less the checksum
+    stream.close()
+    return first_marker in (BZIP2_BLOCK, BZIP2_END) and f"{BZIP2_END:048b}" in tail
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
+    """Return the files of a file, folder, glob or URI, in order. No output may lie among them."""
+    source = full_name(sc, path)
+    files = dict(sorted(find_files(sc, source).items()))
     if not files:
         raise BadInput(f"{path} holds no file")
+    for name, size in files.items():
+        if ":" in re.sub(r"^\w+:(//[^/]*)?", "", name):
+            raise BadInput(f"{name}: Spark cannot read a path with a colon; rename it")
+        if name.endswith(".bz2") and not is_whole_bzip2(sc, name, size):
+            raise BadInput(f"{name} is cut off, or was not compressed with bzip2")
     inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
         if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
@@ -157,21 +240,45 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str
     return files
 
 
-def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
-    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
-    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
-    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
-    return sc.textFile(uris, sc.defaultParallelism)
+def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+    """Return the lines of these files. To textFile, a bare comma would start the next name."""
+    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    return sc.textFile(",".join(uris), sc.defaultParallelism)
+
+
+def replace_locally(draft: Path, name: str) -> None:
+    """Rename a draft to its name, with the owners and permissions of the file that it replaces."""
+    target = os.path.realpath(name)
+    if os.path.exists(target):
+        with suppress(PermissionError):
+            os.chown(draft, -1, os.stat(target).st_gid)
+            os.chown(draft, os.stat(target).st_uid, -1)  # only root may give a file away
+        shutil.copystat(target, draft)
+        draft.touch()
+    draft.replace(target)
+
+
+def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
+    """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
+    fs, target = locate(sc, uri)
+    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    upload, exists = fs.create(hidden), fs.exists(target)
+    if exists:
+        fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
+    content = sc._jvm.java.io.FileInputStream(str(draft))
+    sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
+    if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
+        raise OSError(f"could not rename {hidden} to {uri}")
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
-    """Draft every file before replacing any, and show the head of the first."""
+    """Write every file as a draft before replacing any, and print the head of the first."""
     first = next(iter(files))
     folder = os.path.dirname(full_name(sc, first))
-    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
-    if beside:
-        os.makedirs(beside, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+    local_folder = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if local_folder:
+        os.makedirs(local_folder, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
             fs, target = locate(sc, path)
@@ -183,27 +290,39 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
         with drafts[first].open("rb") as result:
             head = [line.rstrip()[:100] for line in islice(result, 10)]
         for path, draft in drafts.items():
-            if beside:
-                draft.replace(os.path.realpath(full_name(sc, path)))
+            if local_folder:
+                replace_locally(draft, full_name(sc, path))
             else:
-                fs, target = locate(sc, path)
-                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
+                replace_at_uri(sc, draft, full_name(sc, path))
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
+def describe(error: Exception) -> str:
+    """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
+    trace = str(error)
+    if isinstance(error, (BadInput, OSError)):
+        return trace
+    if "Traceback" in trace:  # from Python on an executor
+        ours = re.search(r"^\S*(?:BadInput|OSError|PermissionError): (.+)", trace, re.MULTILINE)
+        return ours[1] if ours else ""
+    given = f"(given {' '.join(sys.argv[1:])})"  # Hadoop does not always say which file
+    if "org.apache.hadoop.io.compress" in trace:
+        return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
+    if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
+        return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
+    return f"{hadoops[1]} {given}" if hadoops else ""
+
+
 def run(job: Callable[[], None]) -> None:
-    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
+    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
     try:
         job()
     except Exception as error:
-        ours = re.search(r"BadInput: (.+)", str(error))
-        hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
-        if not (ours or hadoops or isinstance(error, (BadInput, OSError))):
+        if not describe(error):
             raise
-        typed = " ".join(sys.argv[1:])  # Hadoop does not always say which file
-        cause = ours[1] if ours else f"{hadoops[1]} (given {typed})" if hadoops else error
-        sys.exit(f"{os.path.basename(__file__)}: error: {cause}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
 
 
 # ---- The command ----
@@ -227,16 +346,24 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    sc = spark_context()
+    sc = create_context()
     part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
-    first, second, stop_lines = (read_lines(sc, input_files(sc, path, [part, success]))
+    first, second, stop_files = (input_files(sc, path, [part, success])
                                  for path in (args.input1, args.input2, args.stopwords))
-    stop_text = clean(" ".join(stop_lines.collect()), args.stopwords)
+    stop_text = require_utf8(" ".join(read_lines(sc, stop_files).collect()), args.stopwords)
     stop = {word.decode() for word in words(stop_text.encode())}
-    best = common_words(first, second, stop, args.top, args.min_length)
-    texts = f"{args.input1} or {args.input2}"
-    write_files(sc, {part: [f"{points}\t{clean(word, texts)}\n" for word, points in best],
-                     success: []})
+
+    damage = sc.accumulator(0)
+    counts = counts_in_both(word_counts(read_lines(sc, first), damage),
+                            word_counts(read_lines(sc, second), damage))
+    counts = counts.filter(lambda pair: pair[0] not in stop and len(pair[0]) >= args.min_length)
+    best = top_words(counts, args.top)
+
+    if damage.value:
+        lowest_score = best[-1][1] if len(best) == args.top else 1
+        for word in harmful_words(counts, lowest_score):
+            refuse_word(sc, word, {**first, **second})
+    write_files(sc, {part: [f"{score}\t{word}\n" for word, score in best], success: []})
 
 
 if __name__ == "__main__":

@@ -18,10 +18,12 @@ import math
 import os
 import re
 import signal
+import socket
 import statistics
 import struct
 import sys
 import time
+import unicodedata
 import warnings
 from contextlib import suppress
 from datetime import datetime
@@ -115,16 +117,28 @@ def estimate(sketch: Sketch) -> int:
     return round(statistics.median(means))
 
 
+class BadRecord(Exception):
+    """A line that is not a business with a readable city."""
+
+
 def city_in(line: str) -> Optional[str]:
-    """Spark reads bytes that are not UTF-8 as U+FFFD, so such a city cannot be told from others.
+    """Return the city of a business, with its accents composed, or None if that is null.
 
     >>> city_in('{"name": "Ice & Co", "city": "Tempe"}')
     'Tempe'
     """
-    city = json.loads(line.lstrip("\ufeff"))["city"]
-    if city is None or (isinstance(city, str) and not ("\ufffd" in city and "\ufffd" in line)):
-        return city
-    raise ValueError("not a city")
+    try:
+        business = json.loads(line.lstrip("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise BadRecord("it is not JSON") from error
+    if not isinstance(business, dict) or "city" not in business:
+        raise BadRecord("it has no city")
+    city = business["city"]
+    if not isinstance(city, (str, type(None))):
+        raise BadRecord("its city is not text")
+    if city and "\ufffd" in city and "\ufffd" in line:  # Spark's mark for a bad byte
+        raise BadRecord("its city is not UTF-8")
+    return city and unicodedata.normalize("NFC", city)
 
 
 def summarise(lines: Iterable[str]) -> Iterator[Summary]:
@@ -132,7 +146,7 @@ def summarise(lines: Iterable[str]) -> Iterator[Summary]:
     for line in filter(str.strip, lines):
         try:
             cities.add(city_in(line))
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except BadRecord:
             skipped.append(line[:80])
     named = {city for city in cities if city is not None}
     yield Summary(sketch_of(named), named, skipped)
@@ -206,7 +220,11 @@ class Connection(StreamingListener):
 
 
 def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
-    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+    """Return a socket's lines as a stream. Options given to spark-submit override our defaults."""
+    try:
+        socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:  # Spark needs an address, and this machine's name has none
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     conf.setIfMissing("spark.streaming.backpressure.enabled", "true")
@@ -242,16 +260,19 @@ def run_stream(
 
 
 def run(job: Callable[[], None]) -> None:
-    """Bad input takes one line, and a bug keeps its traceback."""
+    """Run the job and exit. A user's trouble takes one line, and a bug keeps its traceback."""
     status = 1
     try:
         job()
         status = 0
-    except (BadInput, OSError) as error:
-        with suppress(OSError):  # after a kill, nobody reads what we say
-            say(f"error: {error}")
-    except Exception:
-        sys.excepthook(*sys.exc_info())
+    except Exception as error:
+        # An OSError in foreachRDD, such as a full disk, comes back from Java as text.
+        in_batch = re.search(r"^\w+Error: (\[Errno .+)", str(error), re.MULTILINE)
+        if in_batch or isinstance(error, (BadInput, OSError)):
+            with suppress(OSError):  # after a kill, nobody reads what we say
+                say(f"error: {in_batch[1] if in_batch else error}")
+        else:
+            sys.excepthook(*sys.exc_info())
     os._exit(status)  # sys.exit would wait for py4j's threads
 
 

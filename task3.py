@@ -18,6 +18,7 @@ import os
 import random
 import re
 import signal
+import socket
 import sys
 import time
 import unicodedata
@@ -100,7 +101,7 @@ def parse_lines(lines: Iterable[str]) -> Parsed:
     tweets, skipped = [], []
     for line in filter(str.strip, lines):
         for found in read_json(line, lambda one, page: tags_of(original_of(one, page) or one)):
-            if isinstance(found, Exception):
+            if isinstance(found, BadRecord):
                 skipped.append(line[:80])
             else:
                 tweets.append(found)
@@ -123,17 +124,31 @@ def sample_socket(args: argparse.Namespace, take: Callable[[Parsed], None], enou
 NOTICES = ("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
            "warning", "errors", "meta")
 BAD_BYTE = "\uffff"  # stands for a byte that is not UTF-8; no text has this character
-URL = re.compile(r"(?:https?://|(?<![#\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}/)[!-~\xc0-\u052f]*",
-                 re.ASCII | re.IGNORECASE)
+URL = re.compile(r"""
+    (?: https?:// | pic\.(?:twitter|x)\.com/          # these may be glued to a tag
+      | (?<![#\w.-]) (?:[a-z0-9-]+\.)+ [a-z]{2,}/ )   # any other name.xx/ starts a word
+    [!-~\xc0-\u052f]*""", re.ASCII | re.IGNORECASE | re.VERBOSE)
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
 NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
-MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)  # from JSON of the wrong shape
+NEXT_VALUE = re.compile(r"\s*(?=[\[{]|\Z)")
+
+
+class BadRecord(Exception):
+    """A line or record that cannot be read as a tweet."""
+
+
+class NotJson(BadRecord):
+    """A text that is cut off, or is no JSON at all."""
+
+
+class NotUtf8(BadRecord):
+    """A record with a bad byte in a tag or handle."""
 
 
 def field(record: Any, *names: str) -> Any:
-    """The first that a record has of the names that X's APIs, its archive and others give a thing.
+    """Return the first non-null field among `names`.
 
     >>> field({"id": 7}, "id_str", "id"), field({"id": 7}, "text"), field(None, "id")
     (7, None, None)
@@ -143,6 +158,13 @@ def field(record: Any, *names: str) -> Any:
             if name in record and record[name] is not None:
                 return record[name]
     return None
+
+
+def expect(kind: type, value: Any) -> Any:
+    """Return value. Raise BadRecord if it is neither empty nor of this type."""
+    if value and not isinstance(value, kind):
+        raise BadRecord(f"it has {value!a:.40} in place of a {kind.__name__}")
+    return value
 
 
 def kind_of(char: str) -> str:
@@ -161,58 +183,63 @@ def tags_in_text(text: str) -> List[str]:
     >>> tags_in_text("#tea (#1st) #12 a#b example.com/#part")
     ['tea', '1st']
     """
-    text = URL.sub(" ", text)
+    text = URL.sub(" ", text.replace("#<span>", " #"))  # Mastodon's tags are HTML
     kinds = "".join(map(kind_of, text))
     if re.search("[?]#|#[a0]*[?]", kinds):  # that byte may or may not have been a letter
-        raise UnicodeError(text)
+        raise NotUtf8("a tag is not UTF-8")
     found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
     return [text[match.start(1):match.end(1)] for match in found]
 
 
-def is_name(text: str) -> bool:
-    """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
-    if text and BAD_BYTE in text:
-        raise UnicodeError(text)
-    return bool(text) and not NOT_A_NAME.search(text)
+def is_name(text: Any) -> bool:
+    """Return whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    if not text:
+        return False
+    if BAD_BYTE in expect(str, text):
+        raise NotUtf8("a tag or handle is not UTF-8")
+    return not NOT_A_NAME.search(text)
 
 
 def text_of(tweet: Any) -> Optional[str]:
-    return field(tweet, "full_text", "text", "rawContent", "content")
+    return expect(str, field(tweet, "full_text", "text", "rawContent", "content"))
 
 
 def long_form(tweet: Any) -> Optional[Json]:
-    return field(tweet, "extended_tweet", "note_tweet", "note_post")
+    return expect(dict, field(tweet, "extended_tweet", "note_tweet", "note_post"))
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
-    """For a retweet: its original, or itself if the message lacks that. For any other: None."""
-    for link in field(tweet, "referenced_tweets", "referenced_posts") or []:
-        if link.get("type") == "retweeted":
+    """Return a retweet's original, or the retweet if the message lacks that; else None."""
+    for link in expect(list, field(tweet, "referenced_tweets", "referenced_posts")) or []:
+        if field(link, "type") == "retweeted":
             if "text" in link or "entities" in link:
                 return link
-            linked = field(message.get("includes"), "tweets", "posts") or []
-            return next((other for other in linked if other.get("id") == link.get("id")), tweet)
-    return field(tweet, "retweeted_status", "retweetedTweet", "reblog")
+            linked = expect(list, field(message.get("includes"), "tweets", "posts")) or []
+            return next((one for one in linked if field(one, "id") == link.get("id")), tweet)
+    return expect(dict, field(tweet, "retweeted_status", "retweetedTweet", "reblog"))
 
 
 def tags_of(tweet: Json) -> List[str]:
-    """A tweet's own tags. A long post has them all only in its long form."""
+    """Return a tweet's own tags. A long post has them all only in its long form."""
     source = long_form(tweet) or tweet
-    listed = field(source.get("entities"), "hashtags")
+    entities = expect(dict, field(source, "entities"))
+    listed = expect(list, field(entities, "hashtags"))
     if listed is None:
-        listed = field(source, "tags" if "account" in source else "hashtags")
-    if listed is None and source.get("entities") is None:
+        listed = expect(list, field(source, "hashtags"))
+    if listed is None and field(source, "account", "content") is not None:  # Mastodon
+        listed = expect(list, field(source, "tags"))
+    if listed is None and entities is None:
         listed = tags_in_text(text_of(source) or "")
     if not listed:
         return []
-    if not isinstance(listed, list):
-        raise ValueError("its tags are not a list")
     tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
     return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
 
 
-def is_tweet(record: Json, message: Json) -> bool:
-    """Users and lists have an id and entities too, but a name in place of a text."""
+def is_tweet(record: Any, message: Json) -> bool:
+    """Return whether a record is a tweet. Users and lists have a name in place of a text."""
+    if not isinstance(record, dict):
+        return False
     if text_of(record) is not None:
         return not str(record.get("_type")).endswith("Tombstone")  # snscrape's deleted tweet
     parts = field(record, "id_str", "entities", "author_id"), long_form(record)
@@ -223,27 +250,45 @@ def as_list(value: Any) -> List[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def json_values(text: str) -> Iterator[Any]:
+    """Yield the JSON values that stand back to back in a text, and each item of an array.
+
+    >>> list(json_values('{"id": 1}{"id": 2} [{"id": 3}]'))
+    [{'id': 1}, {'id': 2}, {'id': 3}]
+    """
+    # Spark reads a bad byte as U+FFFD, which a JSON escape may stand for too.
+    text, position = text.lstrip("\ufeff \t\r\n").replace("\ufffd", BAD_BYTE), 0
+    while position < len(text):
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise NotJson(error) from error
+        gap = NEXT_VALUE.match(text, end)
+        if not gap:
+            raise NotJson(json.JSONDecodeError("Extra data", text, end))
+        yield from as_list(value)
+        position = gap.end()
+
+
 def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
-    """For each record of a JSON text, what `read` makes of it, or else the error that it has.
+    """Yield read(tweet, message) for each tweet of a JSON text, and a BadRecord for each fault.
 
     >>> list(read_json('{"data": [{"text": "#tea"}, {"name": "Ann"}]}', lambda t, _: tags_of(t)))
-    [['tea'], ValueError('it is not a tweet')]
+    [['tea'], BadRecord('it is not a tweet')]
     """
-    try:  # Spark reads a bad byte as U+FFFD, which a JSON escape may stand for too
-        messages = as_list(json.loads(text.lstrip("\ufeff").replace("\ufffd", BAD_BYTE)))
-    except MALFORMED as error:
-        yield error
-        return
-    for message in messages:  # a tweet, a page of tweets, or a notice
-        inside = field(message, "data", "statuses", "results", "tweet")
-        for record in [message] if inside is None else as_list(inside):
-            try:
-                if is_tweet(record, message):
-                    yield read(record, message)
-                elif field(record, *NOTICES) is None:
-                    yield ValueError("it is not a tweet")
-            except MALFORMED as error:
-                yield error
+    try:
+        for message in json_values(text):  # a tweet, a page of tweets, or a notice
+            inside = field(message, "data", "statuses", "results", "tweet")
+            for record in [message] if inside is None else as_list(inside):
+                try:
+                    if is_tweet(record, message):
+                        yield read(record, message)
+                    elif field(record, *NOTICES) is None:
+                        yield BadRecord("it is not a tweet")
+                except BadRecord as fault:
+                    yield fault
+    except NotJson as fault:
+        yield fault
 
 
 # ---- Reading X ----
@@ -276,7 +321,7 @@ def reason_in(answer: Any) -> str:
     >>> reason_in({"errors": [{"title": "operational-disconnect", "detail": "Restarting."}]})
     'operational-disconnect: Restarting.'
     """
-    error = (field(answer, "errors") or [answer])[0]
+    error = as_list(field(answer, "errors") or answer)[0]
     parts = [field(error, key) for key in ("title", "connection_issue", "detail", "details")]
     return ": ".join(str(part) for part in parts if part)
 
@@ -306,38 +351,45 @@ class XStream:
         client.session.hooks["response"].append(self.on_response)
         client.on_data = self.on_data
         client.on_keep_alive = lambda: setattr(self, "failures", 0)
-        for hook in "on_closed", "on_connection_error", "on_request_error", "on_exception":
+        for hook in "on_closed", "on_connection_error", "on_request_error":
             setattr(client, hook, lambda *_: client.disconnect())  # and follow() goes on
+        client.on_exception = self.on_exception
         return client
 
     def on_response(self, response: Any, **_: Any) -> None:
         if not response.ok:
             self.status = response.status_code
-            with suppress(*MALFORMED):
-                self.reason = reason_in(response.json())
+            with suppress(NotJson):
+                self.reason = reason_in(next(json_values(response.text), None))
+
+    def on_exception(self, error: Exception) -> None:
+        """Keep a bug for follow() to raise, as tweepy would only log it."""
+        if not isinstance(error, OSError):
+            self.crash = error
+        self.client.disconnect()
 
     def on_data(self, data: bytes) -> None:
         line = data.decode(errors="replace")
-        with suppress(*MALFORMED):
-            message = json.loads(line)
-            if "data" in message:
+        with suppress(BadRecord):  # parse_lines counts it
+            message = next(json_values(line), None)
+            if field(message, "data") is not None:
                 self.failures = 0
-            elif "errors" in message:
+            elif field(message, "errors"):
                 self.reason = reason_in(message)
             if not self.matches(message):
                 return
         try:
             self.take(parse_lines([line]))
-        except Exception as error:  # tweepy would take a full disk for a network error
+        except OSError as error:  # a full disk is no network error
             self.crash = error
             raise
 
-    def matches(self, message: Json) -> bool:
+    def matches(self, message: Any) -> bool:
         """The stream holds the matches of all the account's rules, not only of --rule."""
-        rules = message.get("matching_rules")
+        rules = expect(list, field(message, "matching_rules"))
         if not (self.rule and rules):
             return True
-        return any(rule.get("tag") == self.tag or str(rule.get("id")) == self.rule_id
+        return any(field(rule, "tag") == self.tag or str(field(rule, "id")) == self.rule_id
                    for rule in rules)
 
     def ensure_rule(self) -> None:
@@ -385,6 +437,8 @@ class XStream:
         self.closed.wait(seconds)
 
     def close(self) -> None:
+        import tweepy
+
         self.closed.set()
         self.client.disconnect()
         with self.rules_lock:
@@ -396,7 +450,7 @@ class XStream:
                 ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
                 if ours:
                     client.delete_rules(ours)
-            except Exception:
+            except (OSError, tweepy.TweepyException):
                 say(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
 
 
@@ -476,7 +530,11 @@ class Connection(StreamingListener):
 
 
 def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
-    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+    """Return a socket's lines as a stream. Options given to spark-submit override our defaults."""
+    try:
+        socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:  # Spark needs an address, and this machine's name has none
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     conf.setIfMissing("spark.streaming.backpressure.enabled", "true")
@@ -512,16 +570,19 @@ def run_stream(
 
 
 def run(job: Callable[[], None]) -> None:
-    """Bad input takes one line, and a bug keeps its traceback."""
+    """Run the job and exit. A user's trouble takes one line, and a bug keeps its traceback."""
     status = 1
     try:
         job()
         status = 0
-    except (BadInput, OSError) as error:
-        with suppress(OSError):  # after a kill, nobody reads what we say
-            say(f"error: {error}")
-    except Exception:
-        sys.excepthook(*sys.exc_info())
+    except Exception as error:
+        # An OSError in foreachRDD, such as a full disk, comes back from Java as text.
+        in_batch = re.search(r"^\w+Error: (\[Errno .+)", str(error), re.MULTILINE)
+        if in_batch or isinstance(error, (BadInput, OSError)):
+            with suppress(OSError):  # after a kill, nobody reads what we say
+                say(f"error: {in_batch[1] if in_batch else error}")
+        else:
+            sys.excepthook(*sys.exc_info())
     os._exit(status)  # sys.exit would wait for py4j's threads
 
 
@@ -566,7 +627,7 @@ def main() -> None:
         tagged = [tags for tags in tweets if tags]
         if args.max_tweets:
             tagged = tagged[:args.max_tweets - sample.tweets]
-        if tweets:
+        if tagged:
             output.write("".join(map(sample.next_block, tagged)))
         if sample.tweets == args.max_tweets:
             enough.set()

@@ -9,13 +9,14 @@ authors in a window and e in the one before (at least 1), a tag scores (o - e)^2
 """
 
 import argparse
-import calendar
 import gc
 import glob
 import html
 import json
 import os
 import re
+import shutil
+import socket
 import sys
 import tempfile
 import time
@@ -23,7 +24,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from fractions import Fraction
 from functools import partial
 from itertools import chain, groupby, islice
@@ -74,6 +74,16 @@ def trend_score(now: int, before: int) -> Fraction:
     """
     expected = max(before, 1)
     return Fraction((now - expected) ** 2, expected)
+
+
+def tsv_line(row: Iterable[Any]) -> str:
+    r"""Join cells with tabs. In a spreadsheet, a cell that starts with " would swallow later rows.
+
+    >>> print(tsv_line(['"tea']), end="")
+    '"tea
+    """
+    line = "\t".join(map(str, row)) + "\n"
+    return re.sub('(^|\t)"', "\\1'\"", line) if '"' in line else line
 
 
 def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
@@ -165,17 +175,31 @@ def trends(tweets: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[
 NOTICES = ("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
            "warning", "errors", "meta")
 BAD_BYTE = "\uffff"  # stands for a byte that is not UTF-8; no text has this character
-URL = re.compile(r"(?:https?://|(?<![#\w.-])(?:[a-z0-9-]+\.)+[a-z]{2,}/)[!-~\xc0-\u052f]*",
-                 re.ASCII | re.IGNORECASE)
+URL = re.compile(r"""
+    (?: https?:// | pic\.(?:twitter|x)\.com/          # these may be glued to a tag
+      | (?<![#\w.-]) (?:[a-z0-9-]+\.)+ [a-z]{2,}/ )   # any other name.xx/ starts a word
+    [!-~\xc0-\u052f]*""", re.ASCII | re.IGNORECASE | re.VERBOSE)
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
 NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
-MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)  # from JSON of the wrong shape
+NEXT_VALUE = re.compile(r"\s*(?=[\[{]|\Z)")
+
+
+class BadRecord(Exception):
+    """A line or record that cannot be read as a tweet."""
+
+
+class NotJson(BadRecord):
+    """A text that is cut off, or is no JSON at all."""
+
+
+class NotUtf8(BadRecord):
+    """A record with a bad byte in a tag or handle."""
 
 
 def field(record: Any, *names: str) -> Any:
-    """The first that a record has of the names that X's APIs, its archive and others give a thing.
+    """Return the first non-null field among `names`.
 
     >>> field({"id": 7}, "id_str", "id"), field({"id": 7}, "text"), field(None, "id")
     (7, None, None)
@@ -185,6 +209,13 @@ def field(record: Any, *names: str) -> Any:
             if name in record and record[name] is not None:
                 return record[name]
     return None
+
+
+def expect(kind: type, value: Any) -> Any:
+    """Return value. Raise BadRecord if it is neither empty nor of this type."""
+    if value and not isinstance(value, kind):
+        raise BadRecord(f"it has {value!a:.40} in place of a {kind.__name__}")
+    return value
 
 
 def kind_of(char: str) -> str:
@@ -203,58 +234,63 @@ def tags_in_text(text: str) -> List[str]:
     >>> tags_in_text("#tea (#1st) #12 a#b example.com/#part")
     ['tea', '1st']
     """
-    text = URL.sub(" ", text)
+    text = URL.sub(" ", text.replace("#<span>", " #"))  # Mastodon's tags are HTML
     kinds = "".join(map(kind_of, text))
     if re.search("[?]#|#[a0]*[?]", kinds):  # that byte may or may not have been a letter
-        raise UnicodeError(text)
+        raise NotUtf8("a tag is not UTF-8")
     found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
     return [text[match.start(1):match.end(1)] for match in found]
 
 
-def is_name(text: str) -> bool:
-    """Whether a tag or handle is safe in a line of output: one cell, and no formula."""
-    if text and BAD_BYTE in text:
-        raise UnicodeError(text)
-    return bool(text) and not NOT_A_NAME.search(text)
+def is_name(text: Any) -> bool:
+    """Return whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    if not text:
+        return False
+    if BAD_BYTE in expect(str, text):
+        raise NotUtf8("a tag or handle is not UTF-8")
+    return not NOT_A_NAME.search(text)
 
 
 def text_of(tweet: Any) -> Optional[str]:
-    return field(tweet, "full_text", "text", "rawContent", "content")
+    return expect(str, field(tweet, "full_text", "text", "rawContent", "content"))
 
 
 def long_form(tweet: Any) -> Optional[Json]:
-    return field(tweet, "extended_tweet", "note_tweet", "note_post")
+    return expect(dict, field(tweet, "extended_tweet", "note_tweet", "note_post"))
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
-    """For a retweet: its original, or itself if the message lacks that. For any other: None."""
-    for link in field(tweet, "referenced_tweets", "referenced_posts") or []:
-        if link.get("type") == "retweeted":
+    """Return a retweet's original, or the retweet if the message lacks that; else None."""
+    for link in expect(list, field(tweet, "referenced_tweets", "referenced_posts")) or []:
+        if field(link, "type") == "retweeted":
             if "text" in link or "entities" in link:
                 return link
-            linked = field(message.get("includes"), "tweets", "posts") or []
-            return next((other for other in linked if other.get("id") == link.get("id")), tweet)
-    return field(tweet, "retweeted_status", "retweetedTweet", "reblog")
+            linked = expect(list, field(message.get("includes"), "tweets", "posts")) or []
+            return next((one for one in linked if field(one, "id") == link.get("id")), tweet)
+    return expect(dict, field(tweet, "retweeted_status", "retweetedTweet", "reblog"))
 
 
 def tags_of(tweet: Json) -> List[str]:
-    """A tweet's own tags. A long post has them all only in its long form."""
+    """Return a tweet's own tags. A long post has them all only in its long form."""
     source = long_form(tweet) or tweet
-    listed = field(source.get("entities"), "hashtags")
+    entities = expect(dict, field(source, "entities"))
+    listed = expect(list, field(entities, "hashtags"))
     if listed is None:
-        listed = field(source, "tags" if "account" in source else "hashtags")
-    if listed is None and source.get("entities") is None:
+        listed = expect(list, field(source, "hashtags"))
+    if listed is None and field(source, "account", "content") is not None:  # Mastodon
+        listed = expect(list, field(source, "tags"))
+    if listed is None and entities is None:
         listed = tags_in_text(text_of(source) or "")
     if not listed:
         return []
-    if not isinstance(listed, list):
-        raise ValueError("its tags are not a list")
     tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
     return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
 
 
-def is_tweet(record: Json, message: Json) -> bool:
-    """Users and lists have an id and entities too, but a name in place of a text."""
+def is_tweet(record: Any, message: Json) -> bool:
+    """Return whether a record is a tweet. Users and lists have a name in place of a text."""
+    if not isinstance(record, dict):
+        return False
     if text_of(record) is not None:
         return not str(record.get("_type")).endswith("Tombstone")  # snscrape's deleted tweet
     parts = field(record, "id_str", "entities", "author_id"), long_form(record)
@@ -265,62 +301,83 @@ def as_list(value: Any) -> List[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def json_values(text: str) -> Iterator[Any]:
+    """Yield the JSON values that stand back to back in a text, and each item of an array.
+
+    >>> list(json_values('{"id": 1}{"id": 2} [{"id": 3}]'))
+    [{'id': 1}, {'id': 2}, {'id': 3}]
+    """
+    # Spark reads a bad byte as U+FFFD, which a JSON escape may stand for too.
+    text, position = text.lstrip("\ufeff \t\r\n").replace("\ufffd", BAD_BYTE), 0
+    while position < len(text):
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise NotJson(error) from error
+        gap = NEXT_VALUE.match(text, end)
+        if not gap:
+            raise NotJson(json.JSONDecodeError("Extra data", text, end))
+        yield from as_list(value)
+        position = gap.end()
+
+
 def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
-    """For each record of a JSON text, what `read` makes of it, or else the error that it has.
+    """Yield read(tweet, message) for each tweet of a JSON text, and a BadRecord for each fault.
 
     >>> list(read_json('{"data": [{"text": "#tea"}, {"name": "Ann"}]}', lambda t, _: tags_of(t)))
-    [['tea'], ValueError('it is not a tweet')]
+    [['tea'], BadRecord('it is not a tweet')]
     """
-    try:  # Spark reads a bad byte as U+FFFD, which a JSON escape may stand for too
-        messages = as_list(json.loads(text.lstrip("\ufeff").replace("\ufffd", BAD_BYTE)))
-    except MALFORMED as error:
-        yield error
-        return
-    for message in messages:  # a tweet, a page of tweets, or a notice
-        inside = field(message, "data", "statuses", "results", "tweet")
-        for record in [message] if inside is None else as_list(inside):
-            try:
-                if is_tweet(record, message):
-                    yield read(record, message)
-                elif field(record, *NOTICES) is None:
-                    yield ValueError("it is not a tweet")
-            except MALFORMED as error:
-                yield error
+    try:
+        for message in json_values(text):  # a tweet, a page of tweets, or a notice
+            inside = field(message, "data", "statuses", "results", "tweet")
+            for record in [message] if inside is None else as_list(inside):
+                try:
+                    if is_tweet(record, message):
+                        yield read(record, message)
+                    elif field(record, *NOTICES) is None:
+                        yield BadRecord("it is not a tweet")
+                except BadRecord as fault:
+                    yield fault
+    except NotJson as fault:
+        yield fault
 
 
 # ---- Who wrote a tweet, and when ----
 
-CLOCK = re.compile(r"(.*?[T ])([01]?\d|2[0-3]):([0-5]\d)(?::(\d\d)[\d.]*)?(.*)")
-ISO_DAY = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00:00(?:Z| ?([+-]\d\d):?(\d\d))?")
-MIDNIGHTS: Dict[str, Optional[int]] = {}  # reading a date is slow, so each is read once
+CLOCK = re.compile(r"""
+    (.*?) [T ]                                          # the day
+    ([01]?\d|2[0-3]) : ([0-5]\d) (?::(\d\d)[\d.]*)?     # hour, minute, second
+    ([ ]?(?:Z|UTC?|GMT)? (?:[+-]\d\d(?::?\d\d)?)?)      # an offset; names like CST are ambiguous
+    ((?:[ ]\d{4})?)                                     # Twitter puts the year last
+    """, re.VERBOSE)
+DATE_FORMATS = ("%a %b %d %Y", "%Y-%m-%d", "%a, %d %b %Y", "%d %b %Y")
+MIDNIGHTS: Dict[Tuple[str, str], Optional[float]] = {}  # reading a date is slow, so each is kept
 
 
-def midnight(text: str) -> Optional[int]:
+def midnight(day: str, zone: str) -> Optional[float]:
+    """Return the start of a day in a time zone as seconds since 1970, or None if it is no day.
+
+    >>> midnight("1970-01-02", "+01:00"), midnight("Fri Jan 02 1970", "Z")
+    (82800.0, 86400.0)
     """
-    >>> midnight("1970-01-02T00:00:00+01:00"), midnight("Fri Jan 02 00:00:00 +0000 1970")
-    (82800, 86400)
-    """
-    iso = ISO_DAY.fullmatch(text)
-    with suppress(ValueError, TypeError, LookupError, OverflowError):
-        if iso:
-            day = datetime.strptime(iso[1] + (iso[2] or "+00") + (iso[3] or "00"), "%Y-%m-%d%z")
-        else:
-            day = parsedate_to_datetime(text)
-        return calendar.timegm(day.utctimetuple())
+    offset = (re.sub(r"[^-+\d]", "", zone) or "+").ljust(5, "0")
+    for day_format in DATE_FORMATS:
+        with suppress(ValueError):
+            return datetime.strptime(f"{day} {offset}", f"{day_format} %z").timestamp()
     return None
 
 
 def seconds_of(when: Any) -> Optional[float]:
-    """A time as seconds since 1970.
+    """Return a time as seconds since 1970, or None if it cannot be read exactly.
 
     >>> [seconds_of(when) for when in ("1970-01-01T02:01:00+01:00", 1579687200000, "soon")]
-    [3660, 1579687200.0, None]
+    [3660.0, 1579687200.0, None]
     """
     parts = CLOCK.fullmatch(str(when))
     if parts:
-        before, hour, minute, second, after = parts.groups("0")
-        day = f"{before}00:00:00{after}"
-        start = MIDNIGHTS.get(day) or MIDNIGHTS.setdefault(day, midnight(day))
+        day, hour, minute, second, zone, year = parts.groups("0")
+        key = day + year, zone
+        start = MIDNIGHTS.get(key) or MIDNIGHTS.setdefault(key, midnight(*key))
         return None if start is None else start + int(hour) * 3600 + int(minute) * 60 + int(second)
     if re.fullmatch(r"\d{9,19}(\.\d+)?", str(when)):  # seconds, or thousandths of them, and so on
         scaled = (float(when) / 1000**i for i in range(4))
@@ -329,10 +386,12 @@ def seconds_of(when: Any) -> Optional[float]:
 
 
 def id_number(value: Any) -> int:
-    number = int(value) if type(value) in (str, int) else -1  # a float has lost its last digits
-    if number < 0:
-        raise ValueError(f"its id is {value}")
-    return number
+    """Return an id as a number. A float is refused, as it has lost its last digits."""
+    if type(value) is int and value >= 0:
+        return value
+    if type(value) is str and value.isdecimal() and len(value) < 100:
+        return int(value)
+    raise BadRecord(f"its id is {value!a:.40}")
 
 
 def lower_case(tag: str) -> str:
@@ -348,8 +407,8 @@ def user_of(tweet: Json, message: Json) -> Tuple[int, str]:
     """An id and a handle."""
     user, number = field(tweet, "user", "author", "account"), tweet.get("author_id")
     if not user:
-        linked = field(message.get("includes"), "users") or []
-        user = next((one for one in linked if one.get("id") == number), None)
+        linked = expect(list, field(message.get("includes"), "users")) or []
+        user = next((one for one in linked if field(one, "id") == number), None)
     own_number = field(user, "id_str", "id")
     number = number if own_number is None else own_number
     names = "screen_name", "acct", "username"
@@ -367,7 +426,7 @@ def versions_before(number: int, tweet: Json) -> Tuple[int, ...]:
     while isinstance(edits, dict):
         edits = field(edits, "edit_tweet_ids", "editTweetIds", "initial", "edit",
                       "editControlInitial")
-    return tuple(old for old in map(id_number, edits) if old < number) if edits else ()
+    return tuple(old for old in map(id_number, as_list(edits)) if old < number) if edits else ()
 
 
 def tweet_of(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
@@ -383,13 +442,19 @@ def tweet_of(window_seconds: int, notes: "Notes", record: Json, message: Json) -
 # ---- Arrays, and X's archive ----
 
 Notes = Dict[Optional[float], List[Json]]  # the archive's long posts, by the second of posting
-MAX_ARRAY_BYTES = 2**27
-TO_JSON_LINES = "sed '1s/^[^[{]*//' FILE | jq -c '.[]'"
+MIB = 2**20
+MAX_ARRAY_BYTES, MAX_LINE_BYTES = 128 * MIB, 64 * MIB  # Java holds several copies of a line
+TO_JSON_LINES = "sed '1s/^[^[{]*//' FILE | jq -c '(arrays | .[]) // .'"
+FORMATS = ("it reads JSON from X's API (v1.1 or v2), X's archive, snscrape, Mastodon's API "
+           "and `run_all.sh live`")
 # An array, or one object over many lines. The archive puts a name before its arrays.
 ARRAY_START = re.compile(r"\s*([\w.]+ *=\s*(?=\[|$)|(?=\[\s*($|{)|{\s*$))")
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
-ARCHIVE_SIGN = re.compile(r"(.*/)data/(account|note-tweet|tweet-headers|js/tweet_index)\.js")
-TWEETS_FILE = re.compile(r"(/data/tweets?(-part\d+)?\.js|/\d{4}_\d\d\.js|\.jsonl?(\.gz|\.bz2)?)$")
+ARCHIVE_SIGN = re.compile(r"(.*?/)(data/)?(account|note-tweet|tweet-headers|js/tweet_index)\.js")
+TWEETS_FILE = re.compile(r"""
+    ( /(community-|twitter-circle-)?tweets?(-part\d+)?\.js
+    | /\d{4}_\d\d\.js                                       # a month, before 2019
+    | \.jsonl?(\.gz|\.bz2)? )$""", re.VERBOSE)
 
 
 def depth_of(line: str) -> int:
@@ -429,35 +494,61 @@ def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
         yield whole_array(chain(filter(None, first), rest), source) if start else line
 
 
-def keep_arrays_whole(sc: Any, files: List[str]) -> None:
-    """A file that may hold an array must be one partition."""
-    lines = read_lines(sc, files).filter(lambda line: line.strip() != "")
-    if len(files) > 1 or any(map(ARRAY_START.match, lines.take(1))):
-        settings = sc._jsc.hadoopConfiguration()
-        settings.setLong("mapreduce.input.fileinputformat.split.minsize", MAX_ARRAY_BYTES)
+def first_line(sc: Any, name: str) -> Tuple[str, int]:
+    """Return the start and the length of a file's first filled line, without loading all of it."""
+    hadoop, (fs, where) = sc._jvm.org.apache.hadoop, locate(sc, to_uri(name))
+    codec = hadoop.io.compress.CompressionCodecFactory(fs.getConf()).getCodec(where)
+    stream = codec.createInputStream(fs.open(where)) if codec else fs.open(where)
+    reader, line = hadoop.util.LineReader(stream), hadoop.io.Text()
+    start, length = "", 1
+    while length and not start:
+        length = reader.readLine(line, 100, MAX_LINE_BYTES + 1)
+        start = line.toString().strip("\ufeff \t")
+    reader.close()
+    return start, length
 
 
-def without_the_rest_of_an_archive(files: List[str]) -> List[str]:
-    """An archive has pictures, pages and many other scripts beside its tweets.
+def keep_arrays_whole(sc: Any, files: "Files") -> None:
+    """Make each file that holds an array one partition, and refuse a line that is too long."""
+    unsplit_bytes = MIB
+    for name, size in files.items():
+        start, length = first_line(sc, name) if size > MIB else ("", 0)
+        if length > MAX_LINE_BYTES:
+            raise BadInput(f"{name} has a line of over 64 MiB; "
+                           f"save and give the output of: {TO_JSON_LINES}")
+        if ARRAY_START.match(start):
+            unsplit_bytes = max(unsplit_bytes, size)
+    settings = sc._jsc.hadoopConfiguration()
+    settings.setLong("mapreduce.input.fileinputformat.split.minsize", unsplit_bytes)
 
-    >>> without_the_rest_of_an_archive(["/x/data/account.js", "/x/data/tweets.js", "/more.txt"])
-    ['/x/data/tweets.js', '/more.txt']
+
+def tweet_files(files: "Files") -> "Files":
+    """Leave out the pictures, pages and other scripts that lie beside an archive's tweets.
+
+    >>> tweet_files({"/x/data/account.js": 1, "/x/data/tweets.js": 2, "/more.txt": 3})
+    {'/x/data/tweets.js': 2, '/more.txt': 3}
     """
     archives = tuple({sign[1] for sign in map(ARCHIVE_SIGN.fullmatch, files) if sign})
-    kept = [file for file in files if TWEETS_FILE.search(file) or not file.startswith(archives)]
+    kept = {name: size for name, size in files.items()
+            if TWEETS_FILE.search(name) or not name.startswith(archives)}
     return kept or files
 
 
-def notes_beside(sc: SparkContext, files: List[str], source: str) -> Notes:
-    """The archive cuts a long post short, and keeps all of it in note-tweet.js."""
-    paths = []
-    for path in sorted({os.path.join(os.path.dirname(file), "note-tweet.js") for file in files}):
-        fs, where = locate(sc, re.sub("^/", "file:/", path))
-        paths += [path] if fs.exists(where) else []
+def read_notes(sc: SparkContext, files: "Files") -> Notes:
+    """Read each note-tweet.js beside these files. It has the whole text of the long posts."""
     notes: Notes = defaultdict(list)
-    for text in json_texts(read_lines(sc, paths).collect() if paths else [], source):
-        for note in json.loads(text.replace("\ufffd", BAD_BYTE)):
-            notes[seconds_of(note["noteTweet"]["createdAt"])].append(note["noteTweet"]["core"])
+    for name in sorted({os.path.join(os.path.dirname(file), "note-tweet.js") for file in files}):
+        fs, where = locate(sc, to_uri(name))
+        if not fs.exists(where):
+            continue
+        lines = read_lines(sc, find_files(sc, name)).collect()
+        try:
+            for entry in chain.from_iterable(map(json_values, json_texts(lines, name))):
+                note = field(entry, "noteTweet")
+                core = expect(dict, field(note, "core"))
+                notes[seconds_of(field(note, "createdAt"))].append(core)
+        except BadRecord as fault:
+            raise BadInput(f"{name} cannot be read: {fault}") from None
     return dict(notes)
 
 
@@ -474,14 +565,16 @@ def note_for(tweet: Json, notes: List[Json]) -> Json:
     return best if shared(best) >= max(min(len(uncut), 100), 20) else tweet
 
 
-def refuse_if_grave(fault: Exception, text: str, source: str) -> None:
-    """A bad record is only skipped. To skip these would change a tag, or lose a whole file."""
-    is_broken = isinstance(fault, json.JSONDecodeError)
+def raise_if_fatal(fault: BadRecord, text: str, source: str) -> None:
+    """Raise BadInput if to skip this fault would change a tag, or lose many tweets."""
+    is_broken = isinstance(fault, NotJson)
     is_cut = text.lstrip("\0")[:2] in ('{"', "")  # a crash may leave NULs around a cut line
-    if isinstance(fault, UnicodeError) or (is_broken and "\0" in text and not is_cut):
-        clean(text[max(text.find("\ufffd") - 20, 0):], source)
+    if isinstance(fault, NotUtf8) or (is_broken and "\0" in text and not is_cut):
+        require_utf8(text[max(text.find("\ufffd") - 20, 0):], source)
     if is_broken and ("\n" in text or re.match(r"\s*\[\s*{", text)):
         raise BadInput(f"{source} has an array that is not JSON: {fault}")
+    if is_broken and len(re.findall(r'}\s*{"', text)) > 1:
+        raise BadInput(f"{source} has a line of many objects, and one is not JSON: {fault}")
 
 
 def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: str,
@@ -495,7 +588,7 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
                 if isinstance(found, Tweet):
                     yield found
                 else:
-                    refuse_if_grave(found, text, source)
+                    raise_if_fatal(found, text, source)
                     skipped, first = skipped + 1, first or f"{text[:80]!a}: {found}"
         skips.add([(index, first, skipped)] if skipped else [])
 
@@ -505,21 +598,29 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
+Files = Dict[str, int]  # each file's full name, and its size in bytes
+NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
+
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def clean(text: str, source: str) -> str:
-    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+def require_utf8(text: str, source: str) -> str:
+    """Return text, unless it has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        cure = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+        hint = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
     return text
 
 
-def spark_context() -> SparkContext:
-    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+def create_context() -> SparkContext:
+    """Create the SparkContext. Options given to spark-submit override our defaults."""
+    try:
+        socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:  # Spark needs an address, and this machine's name has none
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     if conf.get("spark.master", "local").startswith("local"):
@@ -531,56 +632,96 @@ def spark_context() -> SparkContext:
 
 
 def locate(sc: Any, path: str) -> Tuple[Any, Any]:
-    """A path's Hadoop file system, and its full name there."""
+    """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
     return fs, fs.makeQualified(where)
 
 
 def full_name(sc: SparkContext, path: str) -> str:
-    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    """Return the absolute path of a local file, or the URI of any other."""
     uri = locate(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
+def to_uri(name: str) -> str:
+    """Return a full name as a URI. Without "file:", Hadoop may look for it on HDFS."""
+    return re.sub("^/", "file:/", name)
+
+
+def escape_glob(name: str) -> str:
+    """Escape the characters that Hadoop would take for a pattern."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+
+
 def is_data(path: str) -> bool:
-    """Not hidden, and no mark such as _SUCCESS."""
-    return not os.path.basename(path).startswith((".", "_"))
+    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
+    return not NOT_DATA.fullmatch(os.path.basename(path))
 
 
-def local_files(path: str) -> List[str]:
-    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+def local_files(path: str) -> Iterator[Tuple[str, int]]:
+    """Yield the name and size of each file at or below a path. Hadoop would miss some."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
-        raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path) and is_data(path):
-        return [path]
+        raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        names = [os.path.join(path, name) for name in os.listdir(path)]
-    elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        for name in filter(is_data, os.listdir(path)):
+            yield from local_files(os.path.join(path, name))
+    elif os.path.isfile(path) and is_data(path):
+        yield path, os.path.getsize(path)
     else:
-        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
-        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
-    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
 
 
-def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
-    for status in found:
+def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
+    """Yield the name and size of each file at or below the entries of a Hadoop listing."""
+    for status in statuses:
         name = re.sub("^file:", "", status.getPath().toString())
         if is_data(name) and status.isDirectory():
             yield from hadoop_files(fs, fs.listStatus(status.getPath()))
         elif is_data(name):
-            yield name
+            yield name, status.getLen()
 
 
-def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
-    source, (fs, where) = full_name(sc, path), locate(sc, path)
-    files = local_files(source) or sorted(
-        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
-    )
+def find_files(sc: SparkContext, source: str) -> Files:
+    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    fs, start = locate(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+        start = os.path.dirname(start)
+    pattern = source[len(start):]
+    if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
+        names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
+        names = [name for name in names if is_data(name) or not pattern]
+        return dict(file for name in names for file in local_files(name))
+    if "**" in pattern:
+        raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
+    if not pattern:
+        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
+    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+    return dict(hadoop_files(fs, matches or []))
+
+
+def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
+    """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
+    fs, where = locate(sc, to_uri(name))
+    stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
+    first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
+    stream.seek(max(size - 11, 0))
+    tail = "".join(f"{byte:08b}" for byte in read(stream))[:-32]  # less the checksum
+    stream.close()
+    return first_marker in (BZIP2_BLOCK, BZIP2_END) and f"{BZIP2_END:048b}" in tail
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
+    """Return the files of a file, folder, glob or URI, in order. No output may lie among them."""
+    source = full_name(sc, path)
+    files = dict(sorted(find_files(sc, source).items()))
     if not files:
         raise BadInput(f"{path} holds no file")
+    for name, size in files.items():
+        if ":" in re.sub(r"^\w+:(//[^/]*)?", "", name):
+            raise BadInput(f"{name}: Spark cannot read a path with a colon; rename it")
+        if name.endswith(".bz2") and not is_whole_bzip2(sc, name, size):
+            raise BadInput(f"{name} is cut off, or was not compressed with bzip2")
     inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
         if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
@@ -588,21 +729,45 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str
     return files
 
 
-def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
-    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
-    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
-    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
-    return sc.textFile(uris, sc.defaultParallelism)
+def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+    """Return the lines of these files. To textFile, a bare comma would start the next name."""
+    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    return sc.textFile(",".join(uris), sc.defaultParallelism)
+
+
+def replace_locally(draft: Path, name: str) -> None:
+    """Rename a draft to its name, with the owners and permissions of the file that it replaces."""
+    target = os.path.realpath(name)
+    if os.path.exists(target):
+        with suppress(PermissionError):
+            os.chown(draft, -1, os.stat(target).st_gid)
+            os.chown(draft, os.stat(target).st_uid, -1)  # only root may give a file away
+        shutil.copystat(target, draft)
+        draft.touch()
+    draft.replace(target)
+
+
+def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
+    """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
+    fs, target = locate(sc, uri)
+    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    upload, exists = fs.create(hidden), fs.exists(target)
+    if exists:
+        fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
+    content = sc._jvm.java.io.FileInputStream(str(draft))
+    sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
+    if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
+        raise OSError(f"could not rename {hidden} to {uri}")
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
-    """Draft every file before replacing any, and show the head of the first."""
+    """Write every file as a draft before replacing any, and print the head of the first."""
     first = next(iter(files))
     folder = os.path.dirname(full_name(sc, first))
-    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
-    if beside:
-        os.makedirs(beside, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+    local_folder = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if local_folder:
+        os.makedirs(local_folder, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
             fs, target = locate(sc, path)
@@ -614,27 +779,39 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
         with drafts[first].open("rb") as result:
             head = [line.rstrip()[:100] for line in islice(result, 10)]
         for path, draft in drafts.items():
-            if beside:
-                draft.replace(os.path.realpath(full_name(sc, path)))
+            if local_folder:
+                replace_locally(draft, full_name(sc, path))
             else:
-                fs, target = locate(sc, path)
-                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
+                replace_at_uri(sc, draft, full_name(sc, path))
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
+def describe(error: Exception) -> str:
+    """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
+    trace = str(error)
+    if isinstance(error, (BadInput, OSError)):
+        return trace
+    if "Traceback" in trace:  # from Python on an executor
+        ours = re.search(r"^\S*(?:BadInput|OSError|PermissionError): (.+)", trace, re.MULTILINE)
+        return ours[1] if ours else ""
+    given = f"(given {' '.join(sys.argv[1:])})"  # Hadoop does not always say which file
+    if "org.apache.hadoop.io.compress" in trace:
+        return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
+    if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
+        return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
+    return f"{hadoops[1]} {given}" if hadoops else ""
+
+
 def run(job: Callable[[], None]) -> None:
-    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
+    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
     try:
         job()
     except Exception as error:
-        ours = re.search(r"BadInput: (.+)", str(error))
-        hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
-        if not (ours or hadoops or isinstance(error, (BadInput, OSError))):
+        if not describe(error):
             raise
-        typed = " ".join(sys.argv[1:])  # Hadoop does not always say which file
-        cause = ours[1] if ours else f"{hadoops[1]} (given {typed})" if hadoops else error
-        sys.exit(f"{os.path.basename(__file__)}: error: {cause}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
 
 
 # ---- The command ----
@@ -658,13 +835,13 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    sc = spark_context()
+    sc = create_context()
     paths = {name: os.path.join(args.output, f"{name}.tsv") for name in OUTPUTS}
-    files = without_the_rest_of_an_archive(input_files(sc, args.input, paths.values()))
+    files = tweet_files(input_files(sc, args.input, paths.values()))
     keep_arrays_whole(sc, files)
 
     window_seconds, label = WINDOWS[args.window]
-    read = partial(tweet_of, window_seconds, notes_beside(sc, files, args.input))
+    read = partial(tweet_of, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_lines(sc, files), read, args.input, skips)
     tweets = each_once(copies).persist(StorageLevel.DISK_ONLY)
@@ -672,7 +849,7 @@ def main() -> None:
     skipped = f"unreadable lines skipped: {sum(count for _, _, count in set(skips.value))}"
     skipped += f"; the first is {min(skips.value)[1]}" if skips.value else ""
     if not in_window:
-        raise BadInput(f"{args.input} holds no tweet; {skipped}")
+        raise BadInput(f"{args.input} holds no tweet; {FORMATS}; {skipped}")
     windows = set(in_window) - {UNKNOWN}
 
     def labelled(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
@@ -690,8 +867,7 @@ def main() -> None:
         "top_by_window": labelled(top_by_window(uses, args.top)),
         "trending": labelled(trends(tweets, windows, args.top)),
     }
-    write_files(sc, {paths[name]: ("\t".join(map(str, row)) + "\n" for row in rows)
-                     for name, rows in tables.items()})
+    write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})
 
     say = partial(print, file=sys.stderr)
     say(f"tweets: {sum(in_window.values())}; {skipped}")

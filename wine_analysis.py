@@ -15,8 +15,11 @@ import csv
 import glob
 import os
 import re
+import shutil
+import socket
 import sys
 import tempfile
+import time
 import unicodedata
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -29,6 +32,7 @@ from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Set, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+from pyspark.accumulators import AddingAccumulatorParam
 
 VARIETIES = ("Chardonnay", "Malbec", "Pinot Noir", "Riesling", "Sauvignon Blanc", "Zinfandel")
 TOTALS = ("bottles_sold", "dollars_sold", "winery_bottles_sold", "winery_dollars_sold")
@@ -76,13 +80,13 @@ def amount_text(amount: Decimal) -> str:
 
 
 def ranked_lines(amounts: Dict[Any, Decimal]) -> Iterator[str]:
-    r"""The largest first. A name that a spreadsheet would take for a formula gets a quote.
+    r"""The largest first. A name gets a ' if a spreadsheet would not keep it as text.
 
     >>> list(ranked_lines({"=Hall": Decimal(1), "Alder": Decimal(2)}))
     ['Alder\t2\n', "'=Hall\t1\n"]
     """
     for name in sorted(amounts, key=lambda name: (-amounts[name], name)):
-        quote = "'" if re.match('"*[=+@-]', str(name)) else ""
+        quote = "'" if re.match('["=+@-]', str(name)) else ""
         yield f"{quote}{name}\t{amount_text(amounts[name])}\n"
 
 
@@ -206,23 +210,41 @@ class BadRow(Exception):
 
 
 class Styles:
-    """An unclear cell may stand only in a file whose cells all fit one style.
+    """The styles of an input's numbers or dates. An unclear cell is allowed only if all fit one.
 
     >>> numbers = Styles("write every number with a decimal point")
     >>> numbers.note("15", (".", ","))
     >>> numbers.note("1.200", (".",), is_clear=False)
     """
 
-    def __init__(self, cure: str) -> None:
-        self.cure, self.unclear = cure, ""
+    def __init__(self, hint: str) -> None:
+        self.hint, self.unclear = hint, ""
         self.examples: Dict[Tuple[str, ...], str] = {}
 
     def note(self, cell: str, styles: Tuple[str, ...], is_clear: bool = True) -> None:
         self.examples.setdefault(styles, cell)
         self.unclear = self.unclear or ("" if is_clear else cell)
-        if self.unclear and not set(styles).intersection(*self.examples):
+        self.require_one_style()
+
+    def merge(self, examples: Dict[Tuple[str, ...], str], unclear: str) -> None:
+        """Add what was noted in another file."""
+        self.examples, self.unclear = {**examples, **self.examples}, self.unclear or unclear
+        self.require_one_style()
+
+    def require_one_style(self) -> None:
+        if self.unclear and not set.intersection(*map(set, self.examples)):
             others = " and ".join(ascii(c) for c in self.examples.values() if c != self.unclear)
-            raise BadInput(f"{self.unclear!a} is unclear in a file that has {others}; {self.cure}")
+            raise BadInput(f"{self.unclear!a} is unclear beside {others}; {self.hint}")
+
+
+class FileReport(NamedTuple):
+    """What one file shows that could change the meaning of another."""
+
+    numbers: Tuple[Dict[Tuple[str, ...], str], str]  # the examples and unclear cell of its Styles
+    dates: Tuple[Dict[Tuple[str, ...], str], str]
+    delimiter: str
+    first_row: str  # "" if the file starts with a header
+    header: List[str]  # its last one, if it has any
 
 
 def readings(cell: str) -> Dict[str, Decimal]:
@@ -253,6 +275,20 @@ def days_meant(text: str) -> Dict[str, str]:
     return days
 
 
+def to_utc(day: str, clock: str, offset: str) -> Tuple[str, str]:
+    """Return a day and clock in UTC. If they are unclear, the offset stays in the clock.
+
+    >>> to_utc("2020-01-02", "00:30", "+0100")
+    ('2020-01-01', '23:30')
+    """
+    try:
+        moment = datetime.strptime(day + clock + offset, "%Y-%m-%d%H:%M%z")
+    except ValueError:
+        return day, clock + offset
+    utc = time.gmtime(moment.timestamp())
+    return time.strftime("%Y-%m-%d", utc), time.strftime("%H:%M", utc)
+
+
 def shape_of(date: str) -> str:
     """The style of a date that fits none of our formats, from its first three parts.
 
@@ -265,7 +301,7 @@ def shape_of(date: str) -> str:
 
 def text_in(cell: str) -> str:
     """A database writes an empty cell as \\N."""
-    return "" if cell.strip() == r"\N" else clean(cell.strip(), "a cell")
+    return "" if cell.strip() == r"\N" else require_utf8(cell.strip(), "a cell")
 
 
 def header_in(row: List[str]) -> List[str]:
@@ -276,6 +312,12 @@ def header_in(row: List[str]) -> List[str]:
     """
     names = [re.sub(r"[\W_]", "", cell.lower()) for cell in row]
     return names if len(set(names) & set(COLUMNS)) >= 4 else []
+
+
+def is_default_order(names: List[str]) -> bool:
+    """Return whether rows under this header could be read without it."""
+    in_place = all(names.index(name) == COLUMNS.index(name) for name in SALE + TRANSACTION)
+    return in_place and not any(names[len(COLUMNS):])
 
 
 def layout_of(head: List[str]) -> Tuple[str, int]:
@@ -306,6 +348,7 @@ class RowReader:
         self.day_of = lru_cache(2**16)(self.read_day)
         self.transaction_of = lru_cache(2**8)(self.read_transaction)
         self.use(COLUMNS)
+        self.header: List[str] = []
 
     def use(self, names: List[str]) -> None:
         missing = [name for name in SALE + TRANSACTION if names.count(name) != 1]
@@ -334,7 +377,8 @@ class RowReader:
             raise BadRow("no winery")
         wine = self.number(index.lstrip("\ufeff"), "whole-number index",
                            lambda value: value == int(value) and "E" not in index.upper())
-        return Sale(int(wine), re.sub(r"\n+|\t", " ", winery), folded(text_in(variety)),
+        winery = unicodedata.normalize("NFC", re.sub(r"\n+|\t", " ", winery))
+        return Sale(int(wine), winery, folded(text_in(variety)),
                     self.number(price.strip("$").strip(), "price", lambda value: True),
                     self.number(quantity, "positive quantity", lambda value: value > 0))
 
@@ -363,9 +407,10 @@ class RowReader:
             return cell  # it matches only those that are written the same
         day, hour, minute, second, fraction, noon, zone_hour, zone_minute = match.groups("")
         hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
-        clock = f"{hours:02}:{minute or '00'}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
-        zone = zone_hour + (zone_minute or "00") if zone_hour else ""
-        return f"{self.day_of(day)}T{clock}{zone}"
+        day, clock = self.day_of(day), f"{hours:02}:{minute or '00'}"
+        if zone_hour:
+            day, clock = to_utc(day, clock, zone_hour + (zone_minute or "00"))
+        return f"{day}T{clock}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
 
     def read_transaction(self, cells: Tuple[str, str]) -> str:
         user = text_in(cells[0])
@@ -384,6 +429,7 @@ class RowReader:
             except BadRow as fault:
                 if header_in(row):
                     self.use(header_in(row))
+                    self.header = row
                 elif any(cell.strip() not in ("", r"\N") for cell in row):
                     if skipped is None:
                         quoted = ascii(self.delimiter.join(row)[:80])
@@ -391,44 +437,76 @@ class RowReader:
                     skipped.add(1)
 
 
-def read_file(lines: Iterable[str], source: str, skipped: Any) -> Iterator[Purchase]:
+def read_file(lines: Iterable[str], source: str, skipped: Any,
+              report: Callable[[FileReport], None]) -> Iterator[Purchase]:
+    """Yield the purchases of one file, and then call `report`."""
     csv.field_size_limit(MAX_CELL)
     lines = iter(lines)
     first = next(lines, "")
     if "\0" in first:  # UTF-16, or an archive
-        clean(first, source)
+        require_utf8(first, source)
     # A quoted cell may go on in the next line, and csv takes no NUL.
     ended = (line.replace("\0", "\ufffd") + "\n" for line in chain([first], lines))
     head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in islice(ended, 100)]
     delimiter, title = layout_of(head)
     rows = csv.reader(chain(head[title:], ended), delimiter=delimiter, skipinitialspace=True,
                       strict=True)
+    reader = RowReader(delimiter)
     try:
-        yield from RowReader(delimiter).purchases_in(rows, skipped)
+        yield from reader.purchases_in(rows, skipped)
     except csv.Error as error:
         cause = "a quote is out of place or never closed, or a cell is too long"
         raise BadInput(f"{source}, by line {title + rows.line_num}: {cause} ({error})") from None
     except BadInput as error:
         raise BadInput(f"{source}, line {title + rows.line_num}: {error}") from None
+    first_row = next(filter(str.strip, head[title:]), "").strip()
+    report(FileReport((reader.numbers.examples, reader.numbers.unclear),
+                      (reader.dates.examples, reader.dates.unclear), delimiter,
+                      "" if header_in(first_row.split(delimiter)) else first_row, reader.header))
+
+
+def require_agreement(reports: Iterable[FileReport], source: str) -> None:
+    """Raise BadInput if these files' rows would be read differently as one file."""
+    joined, delimiter, header = RowReader(","), ",", COLUMNS
+    for report in reports:
+        try:
+            joined.numbers.merge(*report.numbers)
+            joined.dates.merge(*report.dates)
+        except BadInput as error:
+            raise BadInput(f"{source}: {error}") from None
+        if not is_default_order(header_in(header)) and delimiter in report.first_row:
+            raise BadInput(f"{source}: the file that starts with {report.first_row[:80]!a} has no "
+                           f"header, and an earlier one has {delimiter.join(header)!a}; "
+                           "give every file a header")
+        if report.header:
+            delimiter, header = report.delimiter, report.header
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
+
+Files = Dict[str, int]  # each file's full name, and its size in bytes
+NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def clean(text: str, source: str) -> str:
-    """Spark reads bytes that are not UTF-8 as U+FFFD. UTF-16 and archives bring NULs too."""
+def require_utf8(text: str, source: str) -> str:
+    """Return text, unless it has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        cure = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {cure}: {text[:40]!a}")
+        hint = "unpack it, or convert it with iconv"
+        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
     return text
 
 
-def spark_context() -> SparkContext:
-    """What spark-submit was told, then our defaults: no UI, no log, and loopback when local."""
+def create_context() -> SparkContext:
+    """Create the SparkContext. Options given to spark-submit override our defaults."""
+    try:
+        socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:  # Spark needs an address, and this machine's name has none
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
     if conf.get("spark.master", "local").startswith("local"):
@@ -440,56 +518,96 @@ def spark_context() -> SparkContext:
 
 
 def locate(sc: Any, path: str) -> Tuple[Any, Any]:
-    """A path's Hadoop file system, and its full name there."""
+    """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
     return fs, fs.makeQualified(where)
 
 
 def full_name(sc: SparkContext, path: str) -> str:
-    """From the root, if the path is on this machine. On HDFS or in a bucket, a URI."""
+    """Return the absolute path of a local file, or the URI of any other."""
     uri = locate(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
+def to_uri(name: str) -> str:
+    """Return a full name as a URI. Without "file:", Hadoop may look for it on HDFS."""
+    return re.sub("^/", "file:/", name)
+
+
+def escape_glob(name: str) -> str:
+    """Escape the characters that Hadoop would take for a pattern."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+
+
 def is_data(path: str) -> bool:
-    """Not hidden, and no mark such as _SUCCESS."""
-    return not os.path.basename(path).startswith((".", "_"))
+    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
+    return not NOT_DATA.fullmatch(os.path.basename(path))
 
 
-def local_files(path: str) -> List[str]:
-    """The files of a folder or glob, in order. Hadoop would pass over some without a word."""
+def local_files(path: str) -> Iterator[Tuple[str, int]]:
+    """Yield the name and size of each file at or below a path. Hadoop would miss some."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
-        raise BadInput(f"{path!a} is no name in this locale; set LC_ALL=C.UTF-8, or rename it")
-    if os.path.isfile(path) and is_data(path):
-        return [path]
+        raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        names = [os.path.join(path, name) for name in os.listdir(path)]
-    elif os.path.lexists(path):
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        for name in filter(is_data, os.listdir(path)):
+            yield from local_files(os.path.join(path, name))
+    elif os.path.isfile(path) and is_data(path):
+        yield path, os.path.getsize(path)
     else:
-        pattern = os.path.relpath(path).replace("[^", "[!")  # our own folder's name is no pattern
-        names = [os.path.abspath(name) for name in glob.glob(pattern, recursive=True)]
-    return sorted({file for name in filter(is_data, names) for file in local_files(name)})
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
 
 
-def hadoop_files(fs: Any, found: Iterable[Any]) -> Iterator[str]:
-    for status in found:
+def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
+    """Yield the name and size of each file at or below the entries of a Hadoop listing."""
+    for status in statuses:
         name = re.sub("^file:", "", status.getPath().toString())
         if is_data(name) and status.isDirectory():
             yield from hadoop_files(fs, fs.listStatus(status.getPath()))
         elif is_data(name):
-            yield name
+            yield name, status.getLen()
 
 
-def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str]:
-    """What a file, folder, glob or Hadoop URI holds. No output may replace or lie in it."""
-    source, (fs, where) = full_name(sc, path), locate(sc, path)
-    files = local_files(source) or sorted(
-        hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else fs.globStatus(where) or [])
-    )
+def find_files(sc: SparkContext, source: str) -> Files:
+    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    fs, start = locate(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+        start = os.path.dirname(start)
+    pattern = source[len(start):]
+    if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
+        names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
+        names = [name for name in names if is_data(name) or not pattern]
+        return dict(file for name in names for file in local_files(name))
+    if "**" in pattern:
+        raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
+    if not pattern:
+        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
+    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+    return dict(hadoop_files(fs, matches or []))
+
+
+def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
+    """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
+    fs, where = locate(sc, to_uri(name))
+    stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
+    first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
+    stream.seek(max(size - 11, 0))
+    tail = "".join(f"{byte:08b}" for byte in read(stream))[:-32]  # less the checksum
+    stream.close()
+    return first_marker in (BZIP2_BLOCK, BZIP2_END) and f"{BZIP2_END:048b}" in tail
+
+
+def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
+    """Return the files of a file, folder, glob or URI, in order. No output may lie among them."""
+    source = full_name(sc, path)
+    files = dict(sorted(find_files(sc, source).items()))
     if not files:
         raise BadInput(f"{path} holds no file")
+    for name, size in files.items():
+        if ":" in re.sub(r"^\w+:(//[^/]*)?", "", name):
+            raise BadInput(f"{name}: Spark cannot read a path with a colon; rename it")
+        if name.endswith(".bz2") and not is_whole_bzip2(sc, name, size):
+            raise BadInput(f"{name} is cut off, or was not compressed with bzip2")
     inputs = tuple(os.path.realpath(name) + "/" for name in [source, *files])
     for output in outputs:
         if (os.path.realpath(full_name(sc, output)) + "/").startswith(inputs):
@@ -497,21 +615,45 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> List[str
     return files
 
 
-def read_lines(sc: SparkContext, files: List[str]) -> "RDD[str]":
-    # To Hadoop, brackets in a name are a pattern, and a comma starts the next name.
-    names = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file).replace(",", r"{\,}") for file in files]
-    uris = ",".join(re.sub("^/", "file:/", name) for name in names)
-    return sc.textFile(uris, sc.defaultParallelism)
+def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+    """Return the lines of these files. To textFile, a bare comma would start the next name."""
+    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    return sc.textFile(",".join(uris), sc.defaultParallelism)
+
+
+def replace_locally(draft: Path, name: str) -> None:
+    """Rename a draft to its name, with the owners and permissions of the file that it replaces."""
+    target = os.path.realpath(name)
+    if os.path.exists(target):
+        with suppress(PermissionError):
+            os.chown(draft, -1, os.stat(target).st_gid)
+            os.chown(draft, os.stat(target).st_uid, -1)  # only root may give a file away
+        shutil.copystat(target, draft)
+        draft.touch()
+    draft.replace(target)
+
+
+def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
+    """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
+    fs, target = locate(sc, uri)
+    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    upload, exists = fs.create(hidden), fs.exists(target)
+    if exists:
+        fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
+    content = sc._jvm.java.io.FileInputStream(str(draft))
+    sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
+    if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
+        raise OSError(f"could not rename {hidden} to {uri}")
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
-    """Draft every file before replacing any, and show the head of the first."""
+    """Write every file as a draft before replacing any, and print the head of the first."""
     first = next(iter(files))
     folder = os.path.dirname(full_name(sc, first))
-    beside = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
-    if beside:
-        os.makedirs(beside, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+    local_folder = folder if os.path.isabs(folder) else None  # a rename cannot leave its disk
+    if local_folder:
+        os.makedirs(local_folder, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
             fs, target = locate(sc, path)
@@ -523,27 +665,39 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
         with drafts[first].open("rb") as result:
             head = [line.rstrip()[:100] for line in islice(result, 10)]
         for path, draft in drafts.items():
-            if beside:
-                draft.replace(os.path.realpath(full_name(sc, path)))
+            if local_folder:
+                replace_locally(draft, full_name(sc, path))
             else:
-                fs, target = locate(sc, path)
-                fs.copyFromLocalFile(locate(sc, f"file:{draft}")[1], target)
+                replace_at_uri(sc, draft, full_name(sc, path))
     others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
+def describe(error: Exception) -> str:
+    """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
+    trace = str(error)
+    if isinstance(error, (BadInput, OSError)):
+        return trace
+    if "Traceback" in trace:  # from Python on an executor
+        ours = re.search(r"^\S*(?:BadInput|OSError|PermissionError): (.+)", trace, re.MULTILINE)
+        return ours[1] if ours else ""
+    given = f"(given {' '.join(sys.argv[1:])})"  # Hadoop does not always say which file
+    if "org.apache.hadoop.io.compress" in trace:
+        return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
+    if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
+        return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
+    return f"{hadoops[1]} {given}" if hadoops else ""
+
+
 def run(job: Callable[[], None]) -> None:
-    """Bad input, found here or on an executor, takes one line. A bug keeps its traceback."""
+    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
     try:
         job()
     except Exception as error:
-        ours = re.search(r"BadInput: (.+)", str(error))
-        hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", str(error))
-        if not (ours or hadoops or isinstance(error, (BadInput, OSError))):
+        if not describe(error):
             raise
-        typed = " ".join(sys.argv[1:])  # Hadoop does not always say which file
-        cause = ours[1] if ours else f"{hadoops[1]} (given {typed})" if hadoops else error
-        sys.exit(f"{os.path.basename(__file__)}: error: {cause}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
 
 
 # ---- The command ----
@@ -572,7 +726,8 @@ def parse_args() -> argparse.Namespace:
     template.add_argument("--input", metavar="FILE")
     template.add_argument("--output", metavar="FILE")
     template.add_argument("--runner", metavar="Direct", default="Direct")
-    template.add_argument("--project", "--temp_location", metavar="X", help="accepted, and unused")
+    template.add_argument("--project", "--temp_location", "--num_workers", metavar="X",
+                          help="accepted, and unused")
     for name, analysis in [*zip(TOTALS, TOTALS), ("purchased_together", TOGETHER)]:
         template.add_argument("--" + name, dest="analyses", action="append_const", const=analysis)
 
@@ -599,19 +754,23 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    sc: Any = spark_context()
+    sc: Any = create_context()
     # A quoted cell may hold line breaks, so each file must be one partition.
     settings = sc._jsc.hadoopConfiguration()
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
     lines = read_lines(sc, input_files(sc, args.input, args.outputs.values()))
 
     skipped = sc.accumulator(0) if args.skip_bad_rows else None
-    summaries = (
-        lines.mapPartitions(lambda file: chunks(read_file(file, args.input, skipped), AT_ONCE))
-        .map(summary_of)
-        .persist(StorageLevel.DISK_ONLY)
-    )
-    if not summaries.count():
+    reports = sc.accumulator([], AddingAccumulatorParam([]))
+
+    def summarise(index: int, file: Iterable[str]) -> Iterator[Summary]:
+        purchases = read_file(file, args.input, skipped, lambda one: reports.add([(index, one)]))
+        return map(summary_of, chunks(purchases, AT_ONCE))
+
+    summaries = lines.mapPartitionsWithIndex(summarise).persist(StorageLevel.DISK_ONLY)
+    is_empty = summaries.count() == 0
+    require_agreement([one for _, one in sorted(reports.value, key=itemgetter(0))], args.input)
+    if is_empty:
         why = "; run without --skip-bad-rows to see why" if skipped and skipped.value else ""
         raise BadInput(f"{args.input} holds no purchase{why}")
     if skipped:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import common_words
-from tests.support import finished, lines_of, lone_copy
+from tests.support import CASES, finished, lines_of, lone_copy
 from tools.grading.assignments.common_words import oracle
 
 SUGAR = [
@@ -77,3 +77,17 @@ def test_bad_bytes_that_could_change_the_top_name_their_input(
 
 def test_bad_bytes_that_cannot_change_the_top_do_no_harm(result):
     assert result([b"tea tea caf\xe9", "tea tea café", ""], "--top", 1) == ["2\ttea"]
+
+
+def test_a_utf_16_file_in_a_folder_is_refused_by_name(refusal, tmp_path):
+    paths = [CASES / "cw_utf16" / name for name in ("one.txt", "two", "stop.txt")]
+    line = refusal(common_words, *paths, tmp_path / "out", "--top", 1)
+    assert "two/b.txt is not UTF-8" in line
+
+
+def test_a_rare_damaged_copy_of_a_top_word_is_refused(refusal, save, tmp_path):
+    first, stop = save("first", "café " * 9), save("stop", "")
+    save("second/a", "café " * 5)
+    save("second/b", "café".encode("cp1252"))
+    line = refusal(common_words, first, tmp_path / "second", stop, tmp_path / "out", "--top", 1)
+    assert "second/b is not UTF-8" in line

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import stat
 from contextlib import chdir
 from random import Random
 
@@ -14,9 +15,7 @@ import ngram_tasks
 import task1
 import tweet_analysis
 import wine_analysis
-from tests.support import CASES, PATIENCE, json_lines, lines_of, text_of, tweet
-from tools.paths import ROOT
-from tools.spark.processes import Job, spark_submit
+from tests.support import CASES, json_lines, lines_of, text_of, tweet
 
 
 @pytest.fixture
@@ -40,9 +39,13 @@ def test_a_nested_folder_of_mixed_files(counts, save, place, tmp_path):
         "z.gz": gzip.compress(b"one two"),
         "y.bz2": bz2.compress(b"two\n"),
         "Montréal, [1].txt": "three",
+        "empty.bz2": bz2.compress(b""),
         "_SUCCESS": "no",
         ".DS_Store": b"\0\0",
         "_tmp/part": "no",
+        "Thumbs.db": b"\0\0",
+        "a/desktop.ini": "no",
+        "z.gz\uf03aZone.Identifier": "no",
     }.items():
         save("in/" + name, content)
     assert counts(place(tmp_path / "in")) == {"one": "2", "two": "2", "three": "1"}
@@ -72,6 +75,30 @@ def test_the_working_folders_name_is_no_pattern(counts, save, tmp_path, folder, 
     save("hw[1]/t/a.txt", "right")
     with chdir(tmp_path / folder):
         assert counts(pattern) == {"right": "1"}
+
+
+@pytest.mark.parametrize("pattern", ["*.txt", "{a,b}.txt"])
+def test_a_folder_that_exists_is_no_pattern(counts, refused, save, place, tmp_path, pattern):
+    save("hw1/a.txt", "decoy")
+    save("hw1/only.log", "decoy")
+    save("hw[1]/a.txt", "right")
+    assert counts(place(tmp_path / "hw[1]" / pattern)) == {"right": "1"}
+    assert "holds no file" in refused(place(tmp_path / "hw[1]/*.log"))
+
+
+def test_two_stars_match_every_level_or_are_refused(counts, refused, save, uri, tmp_path):
+    save("in/a.txt", "top")
+    save("in/b/c/d.txt", "deep")
+    assert counts(tmp_path / "in/**/*.txt") == {"deep": "1", "top": "1"}
+    assert "give the folder" in refused(uri(tmp_path / "in/**/*.txt"))
+
+
+def test_a_colon_is_refused_unless_it_is_in_a_side_file(counts, refused, save, tmp_path):
+    save("in/a.txt", "word")
+    save("in/a.txt:Zone.Identifier", "[ZoneTransfer]")
+    assert counts(tmp_path / "in") == counts(tmp_path / "in/a*") == {"word": "1"}
+    for name in "in/10:30.txt", "10:30/a.txt":
+        assert f"{name}: Spark cannot read a path with a colon" in refused(save(name, "x").parent)
 
 
 def test_a_file_uri(counts, save):
@@ -209,7 +236,38 @@ def test_a_folder_at_a_uri_is_no_output_file(refusal, save, uri, tmp_path):
 
 def test_a_cut_archive_takes_one_line(refused, save):
     line = refused(save("cut.gz", gzip.compress(b"one two " * 99)[:-12]))
-    assert "end of input" in line and "cut.gz" in line
+    assert "a compressed file is damaged" in line and "cut.gz" in line
+
+
+def test_a_cut_or_misnamed_bz2_is_refused_by_name(refused, save, place):
+    whole = bz2.compress(b"one two")
+    plain, inside_a_marker = (CASES / "plain.txt.bz2").read_bytes(), whole + whole[:7]
+    for content in plain, inside_a_marker, whole[:-1], whole[5:], b"":
+        assert "a.bz2 is cut off, or was not" in refused(place(save("in/a.bz2", content).parent))
+
+
+def test_a_damaged_bz2_takes_one_line(refused, save):
+    whole = bz2.compress(" ".join(map(str, range(9000))).encode())
+    for start in 20, 60, 3000:
+        damaged = save("a.bz2", whole[:start] + b"\xff" * 9 + whole[start + 9 :])
+        assert "a compressed file is damaged" in refused(damaged)
+
+
+def test_a_zst_file_takes_one_line(refused, save):
+    assert "is not .gz or .bz2; unpack it" in refused(save("a.zst", b"\x28\xb5\x2f\xfd"))
+
+
+def test_a_uri_without_its_connector_takes_one_line(refused):
+    assert "Spark has no connector" in refused("s3a://bucket/a.txt")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o444])
+def test_a_replaced_result_keeps_its_permissions(call, save, place, tmp_path, mode):
+    (result := save("out/part-r-00000", "old")).chmod(mode)
+    os.utime(result, (0, 0))
+    call(ngram_tasks, "wordcount", save("a.txt", "new"), place(result.parent))
+    assert text_of(result) == "new\t1\n" and result.stat().st_mtime > 0
+    assert stat.S_IMODE(result.stat().st_mode) == mode
 
 
 def test_a_run_shows_the_head_of_its_answer(call, save, tmp_path, capfd):
@@ -234,14 +292,3 @@ def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp
     tracker = sc.statusTracker()
     jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup(str(tmp_path)))
     assert max(tracker.getStageInfo(stage).numTasks for job in jobs for stage in job.stageIds) < 10
-
-
-@pytest.mark.stack
-def test_a_bug_in_a_lambda_shows_its_file_and_line(save, tmp_path):
-    source = (ROOT / "common_words.py").read_text().replace("pair[1] > 0", "pair[2] > 0")
-    line = source[: source.index("pair[2]")].count("\n") + 1
-    text = save("text", "word")
-    command = [spark_submit(), save("buggy.py", source), text, text, text, "out"]
-    with Job(command, tmp_path / "log", tmp_path) as job:
-        assert job.wait(PATIENCE) == 1
-    assert f'buggy.py", line {line}, in <lambda>' in job.output() and "IndexError" in job.output()

@@ -183,3 +183,11 @@ def test_a_sigkill_leaves_no_spark(tmp_path):
         started = job.family()[0].children(recursive=True)
         job.process.kill()
         until(lambda: gone(str(process.pid) for process in started), seconds=10)
+
+
+def test_a_gap_that_version_1_passes_over_is_reported(capsys):
+    stream = bluesky.Jetstream("ws://unused")
+    for hours in 1, 30, 70:
+        assert not capsys.readouterr().err
+        stream.new_tweet(json.dumps({"kind": "account", "time_us": hours * 3600 * 10**6}))
+    assert "over 36 hours" in capsys.readouterr().err

@@ -13,7 +13,7 @@ import pytest
 from tests.support import SCRIPTS
 from tools.paths import ROOT
 
-OWN = {"main", "parse_args", "run", "city_in", "Summary"}  # differ by design
+OWN = {"main", "parse_args", "run", "city_in", "Summary", "BadRecord"}  # differ by design
 
 
 def definitions(script):

@@ -9,9 +9,9 @@ import socket
 import pytest
 
 import task2
-from tests.support import finished, lone_copy, text_of, tweet, until
+from tests.support import CASES, finished, lone_copy, text_of, tweet, until
 from tools.spark.processes import free_port
-from tools.stream_server import StreamServer
+from tools.stream_server import StreamServer, read_lines
 
 OPTIONS = {"task2.py": ["--batch", 1, "--window", 600, "--slide", 1], "task3.py": []}
 WHOLE = {"task2.py": r"Time.*\n(.{19},\d+,\d+\n)+", "task3.py": r"(The.*\n(\S+ : \d+\n)+\n)+"}
@@ -76,6 +76,22 @@ def test_a_mistyped_port_fails_and_keeps_an_earlier_result(save, tmp_path):
     job = lone_copy(tmp_path, "task2.py", free_port(), out, "--duration", 2, *OPTIONS["task2.py"])
     assert "task2.py: error: the run ended before one usable record" in finished(job, 1)
     assert text_of(out) == "earlier"
+
+
+def test_tweets_without_tags_keep_an_earlier_result(save, tmp_path):
+    out = save("out", "earlier")
+    with StreamServer([*read_lines(CASES / "untagged.jsonl"), b"cut"], 0, 20) as server:
+        output = finished(lone_copy(tmp_path, "task3.py", server.port, out, "--duration", 6), 1)
+    assert "unreadable lines skipped" in output  # so lines did arrive
+    assert "task3.py: error: the run ended before" in output and text_of(out) == "earlier"
+
+
+@pytest.mark.stack
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_takes_one_line(tmp_path):
+    with StreamServer([line(1)], 0, 20) as server:
+        output = finished(lone_copy(tmp_path, "task3.py", server.port, "/dev/full"), 1)
+    assert "task3.py: error: [Errno 28] No space left on device" in output
 
 
 def test_a_run_that_ends_before_its_first_window_is_no_error(tmp_path):

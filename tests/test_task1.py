@@ -31,6 +31,10 @@ def test_cities_are_exact_strings(result):
     assert result(rows("Nashville", "", None), second) == "1 0 0 1 0 0"
 
 
+def test_an_accent_may_be_one_character_or_two(result):
+    assert result(rows("Montre\u0301al"), rows("Montr\xe9al", "Montreal")) == "1 0"
+
+
 def test_empty_files(result):
     assert result("", rows("A")) == "0"
     assert result(rows("A"), "\n") == ""

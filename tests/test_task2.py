@@ -51,6 +51,10 @@ def test_a_row_does_not_depend_on_partitions(sc, cities, parts):
     )
 
 
+def test_an_accent_may_be_one_character_or_two():
+    assert task2.city_in('{"city": "Montre\u0301al"}') == "Montr\xe9al"
+
+
 def test_an_empty_window():
     assert task2.window_row(datetime(2020, 1, 1), []).endswith(",0,0\n")
 

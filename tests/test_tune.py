@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import stat
 import subprocess
 
 import pytest
 
+from tests.support import DATA
+from tools.paths import ROOT
 from tools.spark import tune
 from tools.spark.processes import own_program
 
@@ -71,6 +74,18 @@ def test_a_users_own_conf_folder_gets_stock_spark(save, tmp_path):
         " ", 1
     )
     assert ".zip" in module and sockets == "None\n"
+
+
+@pytest.mark.parametrize("program", ["spark-submit", "python"])
+def test_a_machine_whose_name_has_no_address(tmp_path, program):
+    alone = ["unshare", "--map-root-user", "--uts", "--net"]
+    if not shutil.which("ip") or started([*alone, "true"]).returncode:
+        pytest.skip("needs iproute2, and namespaces")
+    rename = 'ip link set lo up && hostname no-address && unset SPARK_LOCAL_IP && exec "$@"'
+    text = DATA / "text/stopwords.txt"
+    job = [own_program(program), ROOT / "ngram_tasks.py", "lengths", text, tmp_path / "out"]
+    done = started([*alone, "sh", "-c", rename, "sh", *job], PATH=os.environ["PATH"])
+    assert done.returncode == 0 and (tmp_path / "out/_SUCCESS").exists(), done.stderr
 
 
 def test_a_java_that_runs_out_of_memory_exits(save):

@@ -1,3 +1,5 @@
+import csv
+import gzip
 import json
 import shutil
 import subprocess
@@ -131,7 +133,9 @@ def test_bad_bytes_outside_tags_change_nothing(result):
         ('{"data": [{"id": "7", "name": "A list", "owner_id": "8"}]}', "is not a tweet"),
         ('{"data": [{"start": "2020-01-22", "tweet_count": 3}]}', "is not a tweet"),
         ((CASES / "gnip.jsonl").read_text(), """'{"id": "tag:search.twitter.com,2005:101","""),
-        ((CASES / "glued.json").read_text(), "Extra data"),
+        ((CASES / "twint.jsonl").read_text(), "it reads JSON from X's API"),
+        ((CASES / "mastodon_outbox.json").read_text(), "Mastodon's API"),
+        (json.dumps(tweet(1)) + '{"id": 2, "te' + json.dumps(tweet(3)) * 2, "many objects"),
         (b'{"id": 1, "text": "", "entities": {"hashtags": [{"tag": "caf\xe9"}]}}', "not UTF-8"),
         (b'{"id": 1, "text": "#caf\xe9"}', "not UTF-8"),
         (json_lines(tweet(1)).encode("utf-16"), "UTF-8"),
@@ -205,7 +209,9 @@ def test_an_array_is_one_text(content):
 
 
 def test_an_array_is_not_split_among_partitions(result):
-    assert result("\n" + json.dumps(TWO, indent=1), parts=4)["hashtags.tsv"] == ["a\t2"]
+    array = json.dumps([tweet(number, "a") for number in range(8000)], indent=2)
+    assert len(array) > 1.5 * tweet_analysis.MIB
+    assert result("\ufeff\n" + array, parts=4)["hashtags.tsv"] == ["a\t8000"]
 
 
 def test_old_snscrape_lines_name_users_by_handle_and_retweets_hold_their_original(result):
@@ -293,6 +299,11 @@ def test_a_number_that_is_no_epoch_time_gives_no_window(when):
         ("grailbird", ["tea\t2", "rain\t1"], ["7\tuser7\t2"]),
         ("snscrape_edits.jsonl", ["tea\t1"], ["7\tuser7\t1"]),
         ("mastodon.jsonl", ["tea\t1"], ["7\tuser7\t1"]),
+        ("mastodon_no_account.json", ["tea\t2", "kites\t1"], []),
+        ("community", ["tea\t2", "kites\t1"], []),
+        ("flat_2019", ["kites\t1", "tea\t1"], []),
+        ("twitterscraper_pic.json", ["tea\t1"], []),
+        ("pretty_touching.json", ["tea\t3"], ["7\tann\t3"]),
     ],
 )
 def test_archives_and_other_sources(call, tmp_path, name, tags, users):
@@ -304,6 +315,8 @@ def test_archives_and_other_sources(call, tmp_path, name, tags, users):
 def test_whole_archives_of_both_ages_beside_other_tweets(call, save, place, tmp_path, capfd):
     shutil.copytree(CASES / "long_post", tmp_path / "in/new")
     save("in/new/data/tweets-part1.js", "window.YTD.tweets.part1 = " + json.dumps([tweet(3, "b")]))
+    save("in/new/data/twitter-circle-tweet.js", "a.part0 = " + json.dumps([tweet(6, "e")]))
+    save("in/new/data/deleted-tweets.js", "a.part0 = " + json.dumps([tweet(7, "gone")]))
     save("in/new/data/tweets_media/3-a.jpg", b"\xff\xd8\0\0")
     save("in/new/data/like.js", 'window.YTD.like.part0 = [{"like": {}}]')
     save("in/new/Your archive.html", "<html>")
@@ -312,7 +325,8 @@ def test_whole_archives_of_both_ages_beside_other_tweets(call, save, place, tmp_
     save("in/old/tweets.csv", "tweet_id,text")
     save("in/more.txt", json_lines(tweet(5, "d")))
     call(tweet_analysis, place(tmp_path / "in"), tmp_path / "out")
-    assert lines_of(tmp_path / "out/tweet_hashtags.tsv") == ["2\ttea\train", "3\tb", "4\tc", "5\td"]
+    tags = ["2\ttea\train", "3\tb", "4\tc", "5\td", "6\te"]
+    assert lines_of(tmp_path / "out/tweet_hashtags.tsv") == tags
     assert "skipped: 0" in capfd.readouterr().err
 
 
@@ -327,7 +341,9 @@ def test_the_posts_of_a_thread_get_their_own_notes():
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
-@pytest.mark.parametrize("name, count", [("x_archive.js", 2), ("grailbird/2012_01.js", 2)])
+@pytest.mark.parametrize(
+    "name, count", [("x_archive.js", 2), ("grailbird/2012_01.js", 2), ("pretty_touching.json", 3)]
+)
 def test_the_advice_for_a_large_array_works_on_an_archive(name, count):
     command = tweet_analysis.TO_JSON_LINES.replace("FILE", name)
     lines = subprocess.check_output(command, shell=True, cwd=CASES, text=True).splitlines()
@@ -350,3 +366,48 @@ def test_a_line_that_a_crash_filled_with_nuls_is_skipped(result):
     assert result(json_lines(TWO[0]) + '{"id": 3\0\0\n' + json_lines(TWO[1]))["hashtags.tsv"] == [
         "a\t2"
     ]
+
+
+def test_objects_back_to_back_on_one_line_count_up_to_a_cut():
+    *tweets, cut = read((CASES / "glued.json").read_text() + '{"id": 9, "te')
+    assert [type(one) for one in tweets] == [tweet_analysis.Tweet] * 2
+    assert isinstance(cut, tweet_analysis.NotJson)
+
+
+def test_mastodons_html_has_the_tags_where_the_list_is_missing():
+    status = json.loads((CASES / "mastodon_no_account.json").read_text())[0]
+    del status["tags"]
+    assert read(json.dumps(status))[0].tags == ("tea",)
+
+
+def test_a_time_is_read_exactly_or_not_at_all(result, capfd):
+    files = result((CASES / "zones.jsonl").read_bytes(), "--window", "hour")
+    assert files["top_by_window.tsv"] == ["2024-04-06T20\tgmt\t1", "2024-04-07T03\toffset\t1"]
+    assert "created_at: 2" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "when", ["2024-04-06 10:30:00 PM", "Sat Apr 06 22:30:00 CST 2024", "2024-02-30T10:00:00Z"]
+)
+def test_times_that_cannot_be_read_exactly(when):
+    assert tweet_analysis.seconds_of(when) is None
+
+
+def test_a_tag_that_starts_with_a_quote_swallows_no_row(result):
+    files = result((CASES / "quote_tag.jsonl").read_bytes())
+    assert files["tweet_hashtags.tsv"] == ["1\t'\"hello\ta", "2\tb", '3\tc\tsay"']
+    for lines in files.values():
+        assert list(csv.reader(lines, delimiter="\t")) == [line.split("\t") for line in lines]
+
+
+@pytest.mark.parametrize(
+    "name, indent, limit", [("in.json", 1, "128 MiB"), ("in.json.gz", None, "64 MiB")]
+)
+def test_an_array_past_the_limit_gets_the_limit_and_the_command(
+    refusal, save, tmp_path, name, indent, limit
+):
+    array = json.dumps([tweet(1, text="x" * 2**20)] * 150, indent=indent).encode()
+    source = save(name, gzip.compress(array, 0) if name.endswith(".gz") else array)
+    line = refusal(tweet_analysis, source, tmp_path / "out")
+    source.unlink()
+    assert limit in line and tweet_analysis.TO_JSON_LINES in line

@@ -58,7 +58,7 @@ def parsed():
     def run(content):
         text = content if isinstance(content, str) else content.decode(errors="replace")
         lines = re.split("\r\n|\r|\n", text)
-        return list(wine_analysis.read_file(lines, "in.csv", None))
+        return list(wine_analysis.read_file(lines, "in.csv", None, lambda report: None))
 
     return run
 
@@ -153,6 +153,10 @@ def test_files_as_spreadsheets_save_them(parsed, form):
         ("2020-02-01T13:04:05 Ann", (1, "Hall", "malbec", 10, 1)),
         ("2020-02-01T13:04:05 Ann", (2, "Hall", "malbec", 12.5, 3)),
     ]
+
+
+def test_an_accent_may_be_one_character_or_two(parsed):
+    assert parsed(table([row(winery="Cha\u0302teau")]))[0][1].winery == "Ch\xe2teau"
 
 
 def test_prices(parsed):
@@ -276,6 +280,12 @@ def test_a_short_row_is_bad_even_if_only_unused_columns_follow(parsed):
         parsed(table([[*HEADER, "Notes"], row()]))
 
 
+def test_one_moment_at_two_offsets_is_one_transaction(parsed):
+    times = ["2020-01-01T23:30:00Z", "2020-01-02T00:30:00+01:00", "2020-01-01 18:00:00-0530"]
+    keys = {key for key, _ in parsed(table(row(when=when) for when in times))}
+    assert keys == {"2020-01-01T23:30:00 Ann"}
+
+
 def test_fractions_and_offsets_are_part_of_a_date_time(parsed):
     ends = ["", "+00:00", ".25", ".250000", "+01:00", "+0100", "+01", "+00", "-05", "-0500"]
     keys = [key for key, _ in parsed(table(row(when="2020-01-02T10:00:00" + e) for e in ends))]
@@ -326,7 +336,7 @@ def test_times_with_and_without_seconds(result):
 
 
 def test_the_templates_cloud_options_are_accepted(call, tmp_path):
-    options = ["--runner", "Direct", "--project", "p", "--temp_location", ".", "--bottles_sold"]
+    options = "--runner Direct --project p --temp_location . --num_workers 4 --bottles_sold".split()
     call(wine_analysis, "--input", CASES / "one_purchase.csv", "--output", tmp_path / "o", *options)
     assert text_of(tmp_path / "o") == "1\t2\n"
 
@@ -344,8 +354,8 @@ def test_a_nul_outside_the_used_cells_does_no_harm(result):
 @pytest.mark.parametrize(
     "name, quoted",
     [
-        ("two_number_styles.csv", "line 2: '1.200' is unclear in a file that has '15,50'"),
-        ("two_date_styles.csv", "'1/2/2020' is unclear in a file that has '2020-01-02T03:04:05'"),
+        ("two_number_styles.csv", "line 2: '1.200' is unclear beside '15,50'"),
+        ("two_date_styles.csv", "'1/2/2020' is unclear beside '2020-01-02T03:04:05'"),
         ("nulls.csv", "has no user"),
     ],
 )
@@ -397,3 +407,41 @@ def test_a_transaction_may_span_summaries(result):
 def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
     keys = [key for key, _ in parsed(table(row(when=cell) for cell in cells * 2))]
     assert keys == keys[: len(cells)] * 2 and len(set(keys)) == len(cells)
+
+
+@pytest.mark.parametrize(
+    "name, cells",
+    [
+        ("wine_styles", ["'1.200' is unclear", "'15,50'"]),
+        ("wine_dates", ["'1/2/2020' is unclear", "'2020-01-02'"]),
+        ("wine_split", ["'2,US,d,,10,90,", "Designation,Price,Points", "give every file a header"]),
+    ],
+)
+def test_a_folder_is_refused_where_one_file_would_be_read_differently(
+    refusal, tmp_path, name, cells
+):
+    line = refusal(wine_analysis, CASES / name, tmp_path / "out", "--skip-bad-rows")
+    assert all(cell in line for cell in cells) and not (tmp_path / "out").exists()
+
+
+def test_pieces_that_lost_a_header_with_more_columns_are_not_skipped(refusal, save, tmp_path):
+    save("in/aa", table([[*HEADER, "Notes"], [*row(), "x"]]))
+    save("in/ab", table([[*row(), "x"]]))
+    line = refusal(wine_analysis, tmp_path / "in", tmp_path / "out", "--skip-bad-rows")
+    assert "has no header" in line
+
+
+def test_pieces_in_the_default_order_need_no_header(call, save, tmp_path):
+    save("in/aa", table([HEADER, row(price="1,200", when="1/2/2020")]))
+    save("in/ab", table([row(2, "9.99", when="1/2/2020")]))
+    call(wine_analysis, tmp_path / "in", tmp_path / "out")
+    files = outputs(tmp_path / "out")
+    assert files["dollars_sold.csv"] == ["1\t1200", "2\t9.99"]
+    assert files["most_purchased_together.csv"] == ["1\t2\t1", "2\t1\t1"]
+
+
+def test_a_winery_that_starts_with_a_quote_swallows_no_row(result):
+    lines = result([row(winery='"Hall', quantity=2), row(winery="Alder")])[
+        "winery_bottles_sold.csv"
+    ]
+    assert list(csv.reader(lines, delimiter="\t")) == [["'\"Hall", "2"], ["Alder", "1"]]

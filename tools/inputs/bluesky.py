@@ -22,6 +22,7 @@ URL = (
 )
 POST, TAG = "app.bsky.feed.post", "app.bsky.richtext.facet#tag"
 REWIND = 5_000_000  # microseconds: version 1's events are not quite in order of time
+KEPT = 36 * 3600 * 10**6  # microseconds for which a server keeps its events
 REMEMBERED = 100_000  # posts, to know those that a resumed stream sends again
 OLD = 3600  # seconds between the making of a post and its event, past which it is history
 TID_DIGITS = "234567abcdefghijklmnopqrstuvwxyz"
@@ -109,6 +110,8 @@ class Jetstream:
         if frame.get("$type") == "error":
             raise ConnectionError(f"{frame.get('error')}: {frame.get('message')}")
         event = event_of(frame)
+        if "time_us" in frame and self.cursor and event["cursor"] - self.cursor > KEPT:
+            say("the gap was over 36 hours, so some posts are lost")  # version 1 does not say so
         self.cursor = max(self.cursor or 0, event["cursor"] or 0)
         is_new_post = (event.get("operation"), event.get("collection")) == ("create", POST)
         if not is_new_post or is_history(event):

@@ -6,6 +6,11 @@
 [[ -n ${PYSPARK_PYTHON:-} ]] || PATH=${SPARK_HOME%/lib*/python3*}/bin:$PATH
 COMPILED_PYSPARK=$SPARK_HOME # see compiled_pyspark.pth
 
+# Spark does not start if this machine's name has no address.
+if command -v getent >/dev/null && ! getent ahosts "$(uname -n)" >/dev/null; then
+  SPARK_LOCAL_IP=${SPARK_LOCAL_IP:-127.0.0.1}
+fi
+
 # spark-class calls this with Java's command in CMD. Our options go first, so that a user's win.
 tune_java() {
   unset SPARK_ENV_LOADED # a Spark that this one starts must read this file too
