@@ -55,7 +55,7 @@ install() {
 
 # install_apart NAME: a tweepy for students' scripts, which cannot stand beside ours.
 install_apart() {
-  local list=$root/tools/grading/$1.txt folder=$venv/$1
+  local list=$root/tools/grading/running/$1.txt folder=$venv/$1
   cmp -s "$list" "$folder/installed" && return
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
     --upgrade --target "$folder" -r "$list" || fail "could not install $1; pip's reason is above"
@@ -74,7 +74,7 @@ case ${1:-} in
   grader-stack) module=tools.spark.grader_stack needs="" ;;
   test) module=pytest needs="spark tests tweepy" ;;
   accuracy | benchmark | load) module=tools.measuring.$1 needs="spark tests" ;;
-  *) module=tools.grading.demo needs=$spark && set -- demo "$@" ;;
+  *) module=tools.demo needs=$spark && set -- demo "$@" ;;
 esac
 
 if [[ -n ${SPARK_SUBMIT:-} ]]; then

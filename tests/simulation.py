@@ -11,8 +11,8 @@ from random import Random
 
 import task3
 from tools.grading.assignments import all_tasks, bloom, flajolet_martin, reservoir
+from tools.grading.marking.verdicts import judge
 from tools.grading.task import Run
-from tools.grading.verdicts import judge
 
 TASKS = {task.name: task for task in all_tasks()}
 START = 1_700_000_000

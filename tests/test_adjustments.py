@@ -3,7 +3,7 @@
 import pytest
 
 from tools.command import Refused
-from tools.grading.adjustments import read_adjustments
+from tools.grading.classroom.adjustments import read_adjustments
 
 HEADER = "student,task,score,comment\n"
 

@@ -11,10 +11,11 @@ import pytest
 
 from tests.simulation import EVENTS, TASKS, bloom_result, failed
 from tests.support import DATA
-from tools.grading import feedback, tables
+from tools.grading import tables
 from tools.grading.assignments import bloom, common_words, ngrams, tweets, wine
+from tools.grading.marking import feedback
+from tools.grading.marking.verdicts import ERROR, Mark, Result, judge
 from tools.grading.task import Check, Run, Wrong
-from tools.grading.verdicts import ERROR, Mark, Result, judge
 
 TEXTS = [DATA / f"text/{name}.txt" for name in ("harbour", "orchard", "stopwords")]
 

@@ -9,12 +9,12 @@ import pytest
 
 from tests.simulation import TASKS
 from tests.support import DATA, GRADE, LENGTHS, PATIENCE, finished, gone, text_of, until
-from tools.grading import logs
-from tools.grading.execution import Plan
 from tools.grading.grade import make_inputs
-from tools.grading.submission import Work, uploads_in
+from tools.grading.marking.verdicts import grade
+from tools.grading.running import logs
+from tools.grading.running.execution import Plan
+from tools.grading.running.submission import Work, uploads_in
 from tools.grading.task import Check, Task
-from tools.grading.verdicts import grade
 from tools.paths import ROOT
 from tools.spark.processes import Job, spark_submit
 

@@ -11,8 +11,8 @@ from datetime import datetime
 
 import pytest
 
-from tools.grading.execution import LIBRARIES
-from tools.grading.twitter import TwitterReplay, streamed
+from tools.grading.running.execution import LIBRARIES
+from tools.grading.running.twitter import TwitterReplay, streamed
 from tools.paths import ROOT
 
 NO_NETWORK = """
@@ -23,7 +23,7 @@ socket.getaddrinfo = lambda *_, **__: print("let through")
 """
 GUARDS = f"""
 import runpy
-runpy.run_path({str(ROOT / "tools/grading/guards.py")!r}, run_name="sitecustomize")
+runpy.run_path({str(ROOT / "tools/grading/running/guards.py")!r}, run_name="sitecustomize")
 """
 CONNECTS = """
 import socket

@@ -4,11 +4,11 @@ import pytest
 
 from tests.simulation import EVENTS, failed
 from tests.support import DATA, SMALL_YELP, STORED
-from tools.grading import feedback
 from tools.grading.assignments import common_words, ngrams
+from tools.grading.marking import feedback
+from tools.grading.marking.verdicts import Mark, Result, judge
 from tools.grading.rubric import BadRubric, read_rubric, warn_of_weak_inputs
 from tools.grading.task import Run
-from tools.grading.verdicts import Mark, Result, judge
 from tools.paths import ROOT
 
 

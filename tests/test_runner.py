@@ -111,7 +111,7 @@ def test_the_samples_are_small_and_come_from_the_generator(tmp_path):
 
 
 def test_a_plain_run_shows_a_command_and_a_chart(tmp_path):
-    command = [sys.executable, "-m", "tools.grading.demo", "lengths", "--out", tmp_path / "out"]
+    command = [sys.executable, "-m", "tools.demo", "lengths", "--out", tmp_path / "out"]
     output = finished(Job(command, tmp_path / "log"))
     assert "ngram_tasks.py lengths data/text/harbour.txt" in output and "\nPASS\n" in output
     assert "Word lengths" in text_of(tmp_path / "out/report.html")

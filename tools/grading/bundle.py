@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tools import command
-from tools.grading.execution import SECONDS_TO_CONNECT
 from tools.grading.rubric import FORMAT, Rubric, read_rubric, settings_in, warn_of_weak_inputs
-from tools.grading.submission import files_in
+from tools.grading.running.execution import SECONDS_TO_CONNECT
+from tools.grading.running.submission import files_in
 from tools.paths import OUT, ROOT, short
 
 PLATFORMS = Path(__file__).with_name("platforms")

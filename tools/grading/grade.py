@@ -8,14 +8,15 @@ from pathlib import Path
 
 from tools import command
 from tools.generate import write
-from tools.grading import feedback, folder, options
-from tools.grading.classroom import Classroom, Inputs
-from tools.grading.downloads import class_in, students_in
-from tools.grading.execution import Plan
+from tools.grading import folder, options
+from tools.grading.classroom.downloads import class_in, students_in
+from tools.grading.classroom.records import Classroom, Inputs
+from tools.grading.marking import feedback
+from tools.grading.marking.verdicts import grade
 from tools.grading.rubric import warn_of_weak_inputs
-from tools.grading.submission import BROKEN_ZIP, Work, unzip, uploads_in
+from tools.grading.running.execution import Plan
+from tools.grading.running.submission import BROKEN_ZIP, Work, unzip, uploads_in
 from tools.grading.task import Input, Task
-from tools.grading.verdicts import grade
 from tools.paths import OUT, ROOT
 
 FULL_SECONDS = 600

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from tools.grading import feedback, folder
-from tools.grading.execution import Plan
+from tools.grading import folder
+from tools.grading.marking import feedback
+from tools.grading.marking.verdicts import PASS, Result
 from tools.grading.rubric import BadRubric, Rubric, read_rubric
+from tools.grading.running.execution import Plan
 from tools.grading.task import Task
-from tools.grading.verdicts import PASS, Result
 from tools.paths import short
 from tools.spark.cluster import cluster
 from tools.spark.processes import spark_submit

@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
-from tools.grading.forms import wrong_forms
+from tools.grading.marking.forms import wrong_forms
 from tools.grading.task import Wrong, require
 
 Cells = tuple[str, ...]

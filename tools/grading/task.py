@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tools.grading.logs import DATAFRAME_SIGNS, JOB, STREAMING_JOB
+from tools.grading.running.logs import DATAFRAME_SIGNS, JOB, STREAMING_JOB
 
 Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
 NUMBER = re.compile(r"(?<!\S)(?:-+([a-z][\w-]*)[ =])?(\d*\.?\d+)(?!\S)")  # perhaps an option's

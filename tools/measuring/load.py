@@ -21,8 +21,8 @@ from pathlib import Path
 from tools.command import run
 from tools.grading.assignments import all_tasks
 from tools.grading.assignments.tweets import facts_in
+from tools.grading.marking.verdicts import PASS, judge
 from tools.grading.task import Run, Wrong, require
-from tools.grading.verdicts import PASS, judge
 from tools.measuring.markdown import print_table
 from tools.paths import ROOT
 from tools.spark.processes import Job, spark_submit

@@ -11,9 +11,9 @@ from random import Random
 from typing import NamedTuple
 
 from tools.grading.assignments.tweets import facts_in
+from tools.grading.running.twitter import streamed
 from tools.grading.tables import ranked, shown, whole_lines
 from tools.grading.task import Check, Input, Run, Stream, Task, require
-from tools.grading.twitter import streamed
 from tools.inputs import synthetic
 from tools.stream_server import read_lines
 

@@ -21,7 +21,7 @@ if [[ ${1:-} == --setup ]]; then
   pip=("$python" -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target)
   "${pip[@]}" "$libraries" "$(grep ^psutil "$scripts/tools/requirements.txt")"
   for name in tweepy3 tweepy4; do
-    "${pip[@]}" "$libraries/$name" -r "$scripts/tools/grading/$name.txt"
+    "${pip[@]}" "$libraries/$name" -r "$scripts/tools/grading/running/$name.txt"
   done
   chmod -R a+rX "$scripts"
   echo "Ready."

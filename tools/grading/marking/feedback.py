@@ -9,7 +9,7 @@ from typing import Any
 
 from tools.charts.report import charts_in, write_page
 from tools.grading.folder import renew
-from tools.grading.verdicts import PASS, Result
+from tools.grading.marking.verdicts import PASS, Result
 from tools.paths import short
 
 FILES = ["results.json", "grades.csv", "report.txt", "report.html"]

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.grading.adjustments import Adjustment
-from tools.grading.execution import Plan, demonstrate, examine
+from tools.grading.classroom.adjustments import Adjustment
 from tools.grading.folder import set_aside
-from tools.grading.submission import Work
+from tools.grading.running.execution import Plan, demonstrate, examine
+from tools.grading.running.submission import Work
 from tools.grading.task import ONLY_RDDS, Check, GraderError, Run, Task, Wrong
 from tools.paths import ROOT
 

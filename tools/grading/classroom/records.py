@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tools.grading import feedback, gradebook, saved
-from tools.grading.adjustments import Adjustment, read_adjustments
-from tools.grading.downloads import Student
-from tools.grading.execution import Plan
+from tools.grading.classroom import gradebook, saved
+from tools.grading.classroom.adjustments import Adjustment, read_adjustments
+from tools.grading.classroom.downloads import Student
 from tools.grading.folder import ADJUSTMENTS, renew, set_aside, write_whole
-from tools.grading.submission import Work
+from tools.grading.marking import feedback
+from tools.grading.marking.verdicts import Result, grade
+from tools.grading.running.execution import Plan
+from tools.grading.running.submission import Work
 from tools.grading.task import Task
-from tools.grading.verdicts import Result, grade
 from tools.paths import short
 
 Inputs = Mapping[str, Mapping[str, Path]]  # for each task to grade, its inputs by name

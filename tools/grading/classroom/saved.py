@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tools.grading.folder import write_whole
-from tools.grading.submission import digest
+from tools.grading.marking.verdicts import Mark, Result
+from tools.grading.running.submission import digest
 from tools.grading.task import Task
-from tools.grading.verdicts import Mark, Result
 from tools.spark.processes import spark_submit
 
 
@@ -16,7 +16,7 @@ def terms_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
     """All that a result depends on, but for the submission."""
     weights = {check.name: check.weight for check in task.checks}
     rules = [task.script, task.arguments, task.points, task.time_limit, task.thresholds, weights]
-    grader = sorted(Path(__file__).parent.rglob("*.py"))
+    grader = sorted(Path(__file__).parents[1].rglob("*.py"))
     return repr([rules, time_scale, str(spark_submit()), digest([*inputs.values(), *grader])])
 
 

@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 
-from tools.grading import logs
 from tools.grading.folder import set_aside
-from tools.grading.submission import Work, copy_folder, names_used
+from tools.grading.running import logs
+from tools.grading.running.submission import Work, copy_folder, names_used
+from tools.grading.running.twitter import TwitterReplay, needs_tweepy_3
 from tools.grading.task import GraderError, Run, Wrong, require
-from tools.grading.twitter import TwitterReplay, needs_tweepy_3
 from tools.paths import ROOT, short
 from tools.spark.processes import Job, free_port, spark_submit
 from tools.stream_server import StreamServer, read_lines

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tools.command import Refused
 from tools.grading.folder import MARKER
-from tools.grading.submission import Upload, uploads_in
+from tools.grading.running.submission import Upload, uploads_in
 
 # A student is told by `id`, or else by `name`. `file` is the student's own name for the file.
 LAYOUTS = {

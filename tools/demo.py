@@ -14,9 +14,10 @@
 import argparse
 
 from tools import command
-from tools.grading import feedback, options
-from tools.grading.execution import show
-from tools.grading.verdicts import check_ours
+from tools.grading import options
+from tools.grading.marking import feedback
+from tools.grading.marking.verdicts import check_ours
+from tools.grading.running.execution import show
 from tools.paths import OUT
 from tools.spark.processes import own_program, spark_submit
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from tools.grading.downloads import Student
-from tools.grading.feedback import flags, total
-from tools.grading.verdicts import Result
+from tools.grading.classroom.downloads import Student
+from tools.grading.marking.feedback import flags, total
+from tools.grading.marking.verdicts import Result
 
 
 class Row(NamedTuple):

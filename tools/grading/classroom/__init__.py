@@ -1,0 +1,1 @@
+"""Manages a class: its download, its saved results, appeals and the gradebook."""

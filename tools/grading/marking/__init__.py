@@ -1,0 +1,1 @@
+"""Marks what a script wrote, and writes the feedback."""
