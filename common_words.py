@@ -83,21 +83,19 @@ def is_damaged(text: str) -> bool:
     return "\0" in text or "\ufffd" in text
 
 
-def mask_accents(word: str) -> str:
-    r"""Return the form that a word shares with its damaged copies.
-
-    >>> mask_accents("caf\xe9") == mask_accents("caf\ufffd")
-    True
-    """
-    return re.sub("[^\0-\x7f]+", "\ufffd", word)
-
-
 def harmful_words(counts: "RDD[Any]", lowest_score: int) -> List[str]:
-    """Return the damaged words that could change a top list that ends with this score."""
-    masked = counts.map(lambda pair: (mask_accents(pair[0]), pair[1])).reduceByKey(add_pairs)
-    in_reach = set(masked.filter(lambda pair: min(pair[1]) >= lowest_score).keys().collect())
-    damaged = counts.keys().filter(is_damaged)
-    return damaged.filter(lambda word: "\0" in word or mask_accents(word) in in_reach).take(1)
+    """Return a damaged word that could change a top list that ends with this score, if any."""
+    # With accents masked, a word and its copies in Latin-1 share a key.
+    masked = counts.map(lambda pair: (re.sub("[^\0-\x7f]+", "\ufffd", pair[0]), pair[1]))
+    totals = masked.reduceByKey(add_pairs).mapValues(min)
+    in_reach = set(totals.filter(lambda pair: pair[1] >= lowest_score).keys().collect())
+
+    def is_harmful(pair: Any) -> bool:
+        word, both = pair
+        has_twin_in_reach = re.sub("\ufffd+", "\ufffd", word) in in_reach
+        return "\0" in word or has_twin_in_reach or max(both) >= lowest_score
+
+    return counts.filter(lambda pair: is_damaged(pair[0]) and is_harmful(pair)).keys().take(1)
 
 
 def refuse_word(sc: SparkContext, word: str, files: "Files") -> None:
@@ -311,6 +309,8 @@ def describe(error: Exception) -> str:
         return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
     if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
         return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    if "Relative path in absolute URI" in trace:
+        return f"Spark cannot match a glob among names with a colon; rename them {given}"
     hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
     return f"{hadoops[1]} {given}" if hadoops else ""
 

@@ -336,6 +336,8 @@ def describe(error: Exception) -> str:
         return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
     if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
         return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    if "Relative path in absolute URI" in trace:
+        return f"Spark cannot match a glob among names with a colon; rename them {given}"
     hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
     return f"{hadoops[1]} {given}" if hadoops else ""
 

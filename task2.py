@@ -30,6 +30,7 @@ from datetime import datetime
 from functools import reduce
 from operator import or_
 from pathlib import Path
+from threading import Event
 from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
@@ -201,7 +202,7 @@ class Output:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
         if not self.started:
-            raise BadInput("the run ended before one usable record was counted")
+            raise BadInput("the run ended before it had a result to write")
 
 
 class Connection(StreamingListener):
@@ -302,16 +303,18 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    output = Output(args.output, HEADER)
+    output, has_cities = Output(args.output, HEADER), Event()
 
     def note_batch(batch: "RDD[Summary]") -> None:
         parts = batch.collect()
         output.skip([line for part in parts for line in part.skipped])
         if any(part.cities for part in parts):
-            output.write("")  # the header, if this is the first city
+            has_cities.set()
+            if not output.path.exists():  # only a row may replace an earlier result
+                output.write("")
 
     def write_row(end: datetime, window: "RDD[Summary]") -> None:
-        if output.started:
+        if has_cities.is_set():
             output.write(window_row(end, window.collect()))
 
     # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.

@@ -511,7 +511,7 @@ class Output:
         if self.skipped:
             say(f"unreadable lines skipped: {self.skipped}")
         if not self.started:
-            raise BadInput("the run ended before one usable record was counted")
+            raise BadInput("the run ended before it had a result to write")
 
 
 class Connection(StreamingListener):

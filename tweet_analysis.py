@@ -22,7 +22,7 @@ import tempfile
 import time
 import unicodedata
 from collections import Counter, defaultdict
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
@@ -454,7 +454,7 @@ ARCHIVE_SIGN = re.compile(r"(.*?/)(data/)?(account|note-tweet|tweet-headers|js/t
 TWEETS_FILE = re.compile(r"""
     ( /(community-|twitter-circle-)?tweets?(-part\d+)?\.js
     | /\d{4}_\d\d\.js                                       # a month, before 2019
-    | \.jsonl?(\.gz|\.bz2)? )$""", re.VERBOSE)
+    | \.(nd)?jsonl?(\.gz|\.bz2)? )$""", re.VERBOSE)
 
 
 def depth_of(line: str) -> int:
@@ -494,32 +494,33 @@ def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
         yield whole_array(chain(filter(None, first), rest), source) if start else line
 
 
-def first_line(sc: Any, name: str) -> Tuple[str, int]:
-    """Return the start and the length of a file's first filled line, without loading all of it."""
+def first_lines(sc: Any, name: str) -> List[Tuple[str, int]]:
+    """Return the start and length of a file's first two filled lines, without loading them."""
     hadoop, (fs, where) = sc._jvm.org.apache.hadoop, locate(sc, to_uri(name))
     codec = hadoop.io.compress.CompressionCodecFactory(fs.getConf()).getCodec(where)
     stream = codec.createInputStream(fs.open(where)) if codec else fs.open(where)
     reader, line = hadoop.util.LineReader(stream), hadoop.io.Text()
-    start, length = "", 1
-    while length and not start:
-        length = reader.readLine(line, 100, MAX_LINE_BYTES + 1)
-        start = line.toString().strip("\ufeff \t")
-    reader.close()
-    return start, length
+    lengths = iter(lambda: reader.readLine(line, 100, MAX_LINE_BYTES + 1), 0)
+    lines = ((line.toString().strip("\ufeff \t"), length) for length in lengths)
+    with closing(reader):
+        return list(islice(((start, length) for start, length in lines if start), 2))
 
 
-def keep_arrays_whole(sc: Any, files: "Files") -> None:
-    """Make each file that holds an array one partition, and refuse a line that is too long."""
-    unsplit_bytes = MIB
+def read_with_whole_arrays(sc: Any, files: "Files") -> "RDD[str]":
+    """Return the lines of these files, with no array split between two partitions."""
+    unsplit_bytes, longest_line = MIB, 0
     for name, size in files.items():
-        start, length = first_line(sc, name) if size > MIB else ("", 0)
-        if length > MAX_LINE_BYTES:
-            raise BadInput(f"{name} has a line of over 64 MiB; "
-                           f"save and give the output of: {TO_JSON_LINES}")
-        if ARRAY_START.match(start):
-            unsplit_bytes = max(unsplit_bytes, size)
+        for start, length in first_lines(sc, name) if size > MIB else []:
+            if length > MAX_LINE_BYTES:
+                raise BadInput(f"{name} has a line of over 64 MiB; "
+                               f"save and give the output of: {TO_JSON_LINES}")
+            longest_line = max(longest_line, length)
+            if ARRAY_START.match(start):
+                unsplit_bytes = max(unsplit_bytes, size)
     settings = sc._jsc.hadoopConfiguration()
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", unsplit_bytes)
+    lines = read_lines(sc, files)
+    return lines.coalesce(1) if longest_line > 8 * MIB else lines  # the heap has room for one
 
 
 def tweet_files(files: "Files") -> "Files":
@@ -800,6 +801,8 @@ def describe(error: Exception) -> str:
         return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
     if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
         return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    if "Relative path in absolute URI" in trace:
+        return f"Spark cannot match a glob among names with a colon; rename them {given}"
     hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
     return f"{hadoops[1]} {given}" if hadoops else ""
 
@@ -838,12 +841,11 @@ def main() -> None:
     sc = create_context()
     paths = {name: os.path.join(args.output, f"{name}.tsv") for name in OUTPUTS}
     files = tweet_files(input_files(sc, args.input, paths.values()))
-    keep_arrays_whole(sc, files)
 
     window_seconds, label = WINDOWS[args.window]
     read = partial(tweet_of, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
-    copies = read_tweets(read_lines(sc, files), read, args.input, skips)
+    copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
     tweets = each_once(copies).persist(StorageLevel.DISK_ONLY)
     in_window = tweets.map(lambda tweet: tweet.window).countByValue()
     skipped = f"unreadable lines skipped: {sum(count for _, _, count in set(skips.value))}"

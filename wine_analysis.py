@@ -314,8 +314,9 @@ def header_in(row: List[str]) -> List[str]:
     return names if len(set(names) & set(COLUMNS)) >= 4 else []
 
 
-def is_default_order(names: List[str]) -> bool:
+def is_default_order(header: List[str]) -> bool:
     """Return whether rows under this header could be read without it."""
+    names = header_in(header)
     in_place = all(names.index(name) == COLUMNS.index(name) for name in SALE + TRANSACTION)
     return in_place and not any(names[len(COLUMNS):])
 
@@ -465,21 +466,21 @@ def read_file(lines: Iterable[str], source: str, skipped: Any,
                       "" if header_in(first_row.split(delimiter)) else first_row, reader.header))
 
 
-def require_agreement(reports: Iterable[FileReport], source: str) -> None:
-    """Raise BadInput if these files' rows would be read differently as one file."""
-    joined, delimiter, header = RowReader(","), ",", COLUMNS
+def require_agreement(reports: List[FileReport], source: str) -> None:
+    """Raise BadInput if these files' rows could be read differently as one file."""
+    joined = RowReader(",")
+    reordered = [one for one in reports if one.header and not is_default_order(one.header)][:2]
     for report in reports:
         try:
             joined.numbers.merge(*report.numbers)
             joined.dates.merge(*report.dates)
         except BadInput as error:
             raise BadInput(f"{source}: {error}") from None
-        if not is_default_order(header_in(header)) and delimiter in report.first_row:
-            raise BadInput(f"{source}: the file that starts with {report.first_row[:80]!a} has no "
-                           f"header, and an earlier one has {delimiter.join(header)!a}; "
-                           "give every file a header")
-        if report.header:
-            delimiter, header = report.delimiter, report.header
+        for other in reordered:
+            if other is not report and other.delimiter in report.first_row:
+                raise BadInput(f"{source}: the file that starts with {report.first_row[:80]!a} has "
+                               f"no header, and another has {other.delimiter.join(other.header)!a}"
+                               "; give every file a header")
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
@@ -686,6 +687,8 @@ def describe(error: Exception) -> str:
         return f"a compressed file is damaged, or is not .gz or .bz2; unpack it {given}"
     if re.search(r"ClassNotFoundException: Class \S+FileSystem", trace):
         return f"Spark has no connector for this kind of URI; add one with --packages {given}"
+    if "Relative path in absolute URI" in trace:
+        return f"Spark cannot match a glob among names with a colon; rename them {given}"
     hadoops = re.search(r"(?:java\.io\.\w+|hadoop\.[\w.]+Exception): (.+)", trace)
     return f"{hadoops[1]} {given}" if hadoops else ""
 

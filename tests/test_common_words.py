@@ -65,6 +65,7 @@ def test_any_partitions_agree_with_the_oracle(result, tmp_path, texts, parts):
         (b"caf\xe9", "café", ""),
         ("plain words".encode("utf-16"), "plain words", ""),
         ("café", "café", b"caf\xe9"),
+        ("テスト".encode("shift_jis"), "テスト", ""),
     ],
 )
 def test_bad_bytes_that_could_change_the_top_name_their_input(
@@ -77,6 +78,7 @@ def test_bad_bytes_that_could_change_the_top_name_their_input(
 
 def test_bad_bytes_that_cannot_change_the_top_do_no_harm(result):
     assert result([b"tea tea caf\xe9", "tea tea café", ""], "--top", 1) == ["2\ttea"]
+    assert result(["чай чай дом".encode()[:-1], "чай чай", ""], "--top", 1) == ["2\tчай"]
 
 
 def test_a_utf_16_file_in_a_folder_is_refused_by_name(refusal, tmp_path):

@@ -97,6 +97,7 @@ def test_a_colon_is_refused_unless_it_is_in_a_side_file(counts, refused, save, t
     save("in/a.txt", "word")
     save("in/a.txt:Zone.Identifier", "[ZoneTransfer]")
     assert counts(tmp_path / "in") == counts(tmp_path / "in/a*") == {"word": "1"}
+    assert "names with a colon" in refused(tmp_path / "in/*.{txt,md}")
     for name in "in/10:30.txt", "10:30/a.txt":
         assert f"{name}: Spark cannot read a path with a colon" in refused(save(name, "x").parent)
 

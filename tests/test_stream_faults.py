@@ -74,7 +74,7 @@ def test_a_stop_leaves_no_process_and_a_whole_file(script, how, tmp_path):
 def test_a_mistyped_port_fails_and_keeps_an_earlier_result(save, tmp_path):
     out = save("out", "earlier")
     job = lone_copy(tmp_path, "task2.py", free_port(), out, "--duration", 2, *OPTIONS["task2.py"])
-    assert "task2.py: error: the run ended before one usable record" in finished(job, 1)
+    assert "task2.py: error: the run ended before it had a result" in finished(job, 1)
     assert text_of(out) == "earlier"
 
 
@@ -99,6 +99,14 @@ def test_a_run_that_ends_before_its_first_window_is_no_error(tmp_path):
     with StreamServer([line(1)], 0, 100) as server:
         finished(lone_copy(tmp_path, "task2.py", server.port, tmp_path / "out", *timing))
     assert text_of(tmp_path / "out") == "Time,Ground Truth,Estimation\n"
+
+
+def test_a_header_alone_does_not_replace_an_earlier_result(save, tmp_path):
+    timing = ["--batch", 1, "--window", 600, "--slide", 600, "--duration", 6]
+    out = save("out", "earlier")
+    with StreamServer([line(1), b"cut"], 0, 100) as server:
+        output = finished(lone_copy(tmp_path, "task2.py", server.port, out, *timing), 1)
+    assert "unreadable lines skipped" in output and text_of(out) == "earlier"
 
 
 def test_a_flood_is_slowed_and_the_run_ends(tmp_path):

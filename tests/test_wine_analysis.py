@@ -426,7 +426,7 @@ def test_a_folder_is_refused_where_one_file_would_be_read_differently(
 
 def test_pieces_that_lost_a_header_with_more_columns_are_not_skipped(refusal, save, tmp_path):
     save("in/aa", table([[*HEADER, "Notes"], [*row(), "x"]]))
-    save("in/ab", table([[*row(), "x"]]))
+    save("in/a-2", table([[*row(), "x"]]))
     line = refusal(wine_analysis, tmp_path / "in", tmp_path / "out", "--skip-bad-rows")
     assert "has no header" in line
 
