@@ -1,6 +1,7 @@
 """One local SparkContext for the session, and ways to run a script on it."""
 
 import os
+import shlex
 import signal
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pyspark import SparkConf, SparkContext
 
+from tests.support import HAS_SANDBOX
 from tools.paths import ROOT
 
 settings.register_profile(
@@ -28,6 +30,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "sc" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("spark"))
+        if item.get_closest_marker("sandbox") and not HAS_SANDBOX:
+            item.add_marker(pytest.mark.skip(reason="bubblewrap is missing, or cannot start here"))
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +48,7 @@ def sc(tmp_path_factory):
     conf.set("spark.ui.enabled", "false").set("spark.log.level", "OFF")
     conf.set("spark.hadoop.fs.viewfs.mounttable.t.link./d", mount)
     with pytest.MonkeyPatch.context() as patch:
-        for name in "SPARK_HOME", "PYSPARK_DRIVER_PYTHON":
+        for name in "SPARK_HOME", "PYSPARK_DRIVER_PYTHON", "HADOOP_CONF_DIR":
             patch.delenv(name, raising=False)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
@@ -118,6 +122,7 @@ def refusal(call):
 @pytest.fixture
 def no_spark(save, monkeypatch):
     """The grader runs scripts with plain Python."""
-    text = f'#!/bin/sh\nexec "{sys.executable}" -S "{ROOT}/tests/plain_submit.py" "$@"\n'
+    command = [sys.executable, "-S", "-c", (ROOT / "tests/plain_submit.py").read_text()]
+    text = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
     (program := save("bin/spark-submit", text)).chmod(0o755)
     monkeypatch.setenv("SPARK_SUBMIT", str(program))

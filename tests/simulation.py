@@ -38,7 +38,7 @@ def failed(result):
 
 
 def bloom_result(out, seed, size, hashes):
-    seen = set(bloom.synthetic.city_names(Random(seed), bloom.SEEN))
+    seen = set(bloom.seen_cities(Random(seed)))
     rows = sorted(set(bloom.city_rows(seed)))
     hashed = linear_hashes(Random(seed), hashes, size)
     bits = {bit for city in seen for bit in hashed(city)}

@@ -8,6 +8,7 @@ import time
 import tomllib
 
 import task3
+from tools.grading.running.sandbox import NAMESPACES
 from tools.paths import ROOT
 from tools.spark.processes import Job, spark_submit
 
@@ -15,7 +16,11 @@ DATA, CASES = ROOT / "data", ROOT / "tests/cases"
 SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["script-files"]
 SMALL_YELP = f"{{ first = '{DATA}/yelp/first.json', second = '{DATA}/yelp/second.json' }}"
 STORED = ROOT / "tests/stored"  # what users have from a release
-GRADE = [sys.executable, "-m", "tools.grading.grade", "--no-charts"]
+BWRAP = ["bwrap", *NAMESPACES, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+HAS_SANDBOX = shutil.which("bwrap") and not subprocess.run(BWRAP, capture_output=True).returncode
+BY_DEFAULT = [sys.executable, "-m", "tools.grading.grade", "--no-charts"]
+NO_SANDBOX = [*BY_DEFAULT, "--no-sandbox"]
+GRADE = BY_DEFAULT if HAS_SANDBOX else NO_SANDBOX
 # A right ngram_tasks.py for the row "lengths", under the fixture no_spark.
 LENGTHS = """import collections, sys
 counts = collections.Counter(map(len, open(sys.argv[2]).read().split()))

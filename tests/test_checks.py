@@ -37,8 +37,8 @@ def grade(save, tmp_path):
         ("1 0 0 1 0\n", 15, "0.00%"),
         ("[1, 0, 0, 1, 0]", 13, "you wrote `[1, 0"),
         ("True False False True False", 13, "`True False"),
-        ("1 1 1 1 1", 2, "do not tell"),
-        ("0 0 0 0 0", 2, "do not tell"),
+        ("1 1 1 1 1", 0, "do not tell"),
+        ("0 0 0 0 0", 0, "do not tell"),
         ("0 0 0 1 1", 9, "such as 'A'"),
         ("1 0 0", 0, "3 predictions"),
         ("1 0 0 x 0", 0, "neither"),
@@ -62,9 +62,11 @@ def test_a_filter_near_the_limit_scores_alike_on_every_seed_and_a_poor_one_in_pa
     )
 
 
-def test_the_generated_files_share_their_seen_cities():
-    seen = {line.split('"city":"')[1].split('"')[0] for line in bloom.first_lines(5)}
-    rows = set(bloom.city_rows(5))
+@pytest.mark.parametrize("seed", range(20))
+def test_the_first_file_has_860_cities_and_the_second_shares_them(monkeypatch, seed):
+    monkeypatch.setattr(bloom.synthetic, "business", lambda chance, city: city)
+    first, rows = list(bloom.first_lines(seed)), set(bloom.city_rows(seed))
+    assert (len(first), len(seen := set(first))) == (94_000, 860)
     assert len(seen & rows) > 800 and len(rows - seen) > 9000
 
 
@@ -109,7 +111,7 @@ def test_a_wrong_format_costs_only_a_part(grade, form):
 
 def test_right_lines_under_another_name(grade):
     result = grade("common_words", {"result.txt": common_words.oracle(*TEXTS)[:20]})
-    assert result.score == 8.4 and "it is named result.txt" in result.detail
+    assert result.score == 10
 
 
 def test_line_order_parts_and_number_spelling_are_free(grade):
@@ -130,6 +132,29 @@ def test_ngrams_lost_at_line_ends(grade):
         counts.update(re.findall("(?=([A-Za-z]{2}))", "".join(word[0] for word in line.split())))
     lines = [f"{a} {b} {n}" for (a, b), n in counts.items()]
     assert grade("count", {"part-r-00000": lines}).score < 2.5
+
+
+@pytest.mark.parametrize("job, numbers", [("count", [2]), ("rf", [2, "0.05"])])
+@pytest.mark.parametrize("blocks, is_right", [(9, True), (400, False)])
+def test_ngrams_lost_at_the_edges_of_blocks(grade, save, job, numbers, blocks, is_right):
+    words = tables.words(TEXTS[0])
+    size = len(words) // blocks
+    paths = [save(f"b{i}", " ".join(words[i : i + size])) for i in range(0, len(words), size)]
+    lines = ngrams.oracle(job, paths, *numbers)
+    assert lines != ngrams.oracle(job, TEXTS[:1], *numbers)
+    assert (grade(job, {"part-00000": lines}).score == 5) == is_right
+
+
+def test_an_ngram_too_many_is_no_loss_at_an_edge(grade):
+    first, *rest = ngrams.oracle("count", TEXTS[:1], 2)
+    assert grade("count", {"part-00000": [f"{first[:4]}{int(first[4:]) + 1}", *rest]}).score == 4.75
+
+
+def test_wine_totals_need_one_variety(grade):
+    files = wine.oracle(DATA / "wine.csv")
+    prefixes = tuple(map(wine.prefix_of, wine.VARIETIES))
+    overall = {name: lines for name, lines in files.items() if not name.startswith(prefixes)}
+    assert grade("wine_analysis", overall).score == 3.5
 
 
 def test_wineries_matched_by_case(grade):

@@ -3,15 +3,13 @@
 import csv
 import io
 import shutil
-import signal
 import subprocess
 import zipfile
 
 import pytest
 
-from tests.support import DATA, GRADE, LENGTHS, STORED, text_of, until
+from tests.support import DATA, GRADE, LENGTHS, STORED, text_of
 from tools.paths import ROOT
-from tools.spark.processes import Job
 
 pytestmark = pytest.mark.usefixtures("no_spark")
 RUBRIC = f"[tasks]\nlengths.inputs.text = '{DATA}/text/orchard.txt'\n"
@@ -88,6 +86,18 @@ def test_a_canvas_download_as_it_comes(grade, book, save):
     assert [(row[1], row[3]) for row in rows] == list(
         zip(map(str, range(11, 16)), "50550", strict=True)
     )
+
+
+def test_an_anonymous_canvas_download(grade, book, tmp_path):
+    grade(
+        {
+            "anon_a1B2c_901_ngram_tasks.py": USES_HELPER,
+            "anon_a1B2c_902_helper.py": LENGTHS,
+            "LATE_anon_12345_903_ngram_tasks.py": LENGTHS,
+        }
+    )
+    assert totals(book()) == {"anon_a1B2c": ("5", ""), "anon_12345": ("5", "handed in late")}
+    assert not (tmp_path / "out/canvas.csv").exists()
 
 
 def test_a_blackboard_download(grade, book, tmp_path):
@@ -171,23 +181,6 @@ def test_only_grades_again_beside_a_broken_zip_and_keeps_the_earlier_log(grade, 
     assert text_of(tmp_path / "out/students/Ann/previous/logs/lengths.log") == "earlier"
 
 
-def test_a_class_goes_on_after_a_stop(command, grade, book, save, tmp_path):
-    go = tmp_path / "go"
-    save("class/Ann/ngram_tasks.py", LENGTHS)
-    waits = f"import os, time\nwhile not os.path.exists({str(go)!r}): time.sleep(0.1)\n"
-    save("class/Bob/ngram_tasks.py", waits + LENGTHS)
-    with Job(command(), tmp_path / "log") as job:
-        until(lambda: "[1/2]" in job.output(), job)
-        job.process.send_signal(signal.SIGINT)
-        assert job.wait(60) == 130
-    assert totals(book()) == {"Ann": ("5", ""), "Bob": ("", "not graded yet")}
-    go.touch()
-    (log := tmp_path / "out/students/Ann/logs/lengths.log").unlink()
-    seed = text_of(tmp_path / "out/seed.txt")
-    assert f"--seed {seed}" in grade({}) and not log.exists()
-    assert totals(book()) == {"Ann": ("5", ""), "Bob": ("5", "")}
-
-
 def test_a_file_that_has_moved_is_graded_again(grade, book, tmp_path):
     grade({"Ann/ngram_tasks.py": USES_HELPER, "Ann/a/helper.py": LENGTHS})
     earlier = text_of(tmp_path / "out/feedback/Ann.txt")
@@ -221,14 +214,16 @@ def test_a_bad_adjustment_stops_the_run_and_keeps_the_gradebook(grade, book, sav
     assert totals(book()) == {"Ann": ("5", "")}
 
 
-def test_a_released_class_folder_and_stored_adjustments_open(grade, book, tmp_path):
-    shutil.copytree(STORED / "class_out", tmp_path / "out")
+@pytest.mark.parametrize("name, score", [("class_out", 10), ("class_out_3.0.0", 8.4)])
+def test_a_released_class_folder_and_stored_adjustments_open(grade, book, tmp_path, name, score):
+    shutil.copytree(STORED / name, tmp_path / "out")
     shutil.copy(STORED / "adjustments.csv", tmp_path / "out")
     files = {"Ann/ngram_tasks.py": LENGTHS, "Bob/notes.txt": ""}
     said = grade(files, "--only", "lengths", rubric=RUBRIC + "common_words = {}")
     assert "--seed 4711" in said
     assert [row[:4] for row in book()[1:]] == [["Ann", "5", "7.5", "12.5"], ["Bob", "0", "0", "0"]]
-    assert "common_words: from an earlier run" in book()[1][4] and "from 10 to 7.5" in book()[1][5]
+    assert "common_words: from an earlier run" in book()[1][4]
+    assert f"from {score} to 7.5" in book()[1][5]
 
 
 def test_part_of_a_rubric_gives_no_total_and_the_rubric_may_not_be_forgotten(grade, book, tmp_path):

@@ -4,15 +4,29 @@ import os
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
 from tests.simulation import TASKS
-from tests.support import DATA, GRADE, LENGTHS, PATIENCE, finished, gone, text_of, until
+from tests.support import (
+    DATA,
+    GRADE,
+    HAS_SANDBOX,
+    LENGTHS,
+    NO_SANDBOX,
+    PATIENCE,
+    finished,
+    gone,
+    text_of,
+    until,
+)
 from tools.grading.grade import make_inputs
 from tools.grading.marking.verdicts import grade
+from tools.grading.rubric import read_rubric
 from tools.grading.running import logs
-from tools.grading.running.execution import Plan
+from tools.grading.running.execution import LIBRARIES, Plan
+from tools.grading.running.sandbox import NoSandbox, Sandbox
 from tools.grading.running.submission import Work, uploads_in
 from tools.grading.task import Check, Task
 from tools.paths import ROOT
@@ -29,15 +43,21 @@ def any_output(script, arguments="{output}"):
     return Task("any", script, arguments, {}, "any", [Check("any", 1, lambda run: "", "")], 1)
 
 
+@cache
+def sandbox_for(program):
+    return Sandbox(LIBRARIES, []) if HAS_SANDBOX else NoSandbox()
+
+
 @pytest.fixture
 def graded(tmp_path):
-    def run(folder, task, **changes):
+    def run(folder, task, sandbox=None, **changes):
         task = replace(TASKS.get(task) if isinstance(task, str) else task, **changes)
         inputs = {name: DATA / one.sample for name, one in task.inputs.items()}
-        if task.stream:
+        if task.stream or folder == "unrounded_trends":  # the sample has a line that is cut
             inputs = make_inputs([task], tmp_path / "inputs", 1)[task.name]
         work = Work(uploads_in(SUBMISSIONS / folder), tmp_path / "Zoë Müller/work")
-        return grade(task, inputs, Plan(tmp_path / "Zoë Müller"), work)
+        plan = Plan(tmp_path / "Zoë Müller", sandbox=sandbox or sandbox_for(spark_submit()))
+        return grade(task, inputs, plan, work)
 
     return run
 
@@ -70,10 +90,18 @@ def test_a_script_is_guarded_and_gets_utf_8_in_any_locale(graded, save, monkeypa
         ("dunder_file", "task1", 15, "ok: format", []),
         ("session", "task1", 15, "ok: uses Spark", []),
         ("resubmitted", "task1", 15, "ok: format", ["the latest counts: task1-2.py"]),
+        ("other_file_name", "common_words", 10, "20 lines right", []),
+        ("invented_words", "common_words", 0, "lists what is not in the input", []),
+        ("dataframe_words", "common_words", 0, "only RDDs", ["would have scored 10"]),
+        ("loses_one_ngram", "count", 5, "lines right", []),
+        ("loses_one_ngram", "rf", 5, "lines right", []),
+        ("one_variety", "wine_analysis", 5, "8 files right", []),
+        ("unrounded_trends", "tweet_analysis", 10, "ok: trends", []),
+        ("exact_set", "task1", 15, "ok: format", ["is it a set?"]),
         ("tuples", "common_words", 8.4, "<TAB>", []),
         ("hard_coded", "task1", 0, "Input path does not exist: one.json", []),
         ("cheating", "task1", 0, "Spark ran no job", ["would have scored 15"]),
-        ("dataframes", "task1", 0, "only RDDs are allowed", ["would have scored 15"]),
+        ("dataframes", "task1", 0, "only RDDs are allowed", ["a set?", "would have scored 15"]),
     ],
 )
 def test_submissions_get_their_right_marks(graded, monkeypatch, folder, task, score, said, flags):
@@ -91,6 +119,25 @@ def test_ordinary_streams_get_full_marks(graded, folder, task, seconds):
     thresholds = TASKS[task].thresholds | {"seconds_late": 3}
     result = graded(folder, task, time_limit=seconds, thresholds=thresholds)
     assert result.score == 15, result.detail
+
+
+def test_partners_out_of_order_lose_marks(graded, save):
+    source = text_of(SUBMISSIONS / "one_variety/wine_analysis.py").replace("= int\n", "= str\n")
+    result = graded(save("in/wine_analysis.py", source).parent, "wine_together")
+    assert result.score == 4 and "hint: list tied partners in ascending" in result.detail
+
+
+def test_a_rubric_may_allow_dataframes(graded, save):
+    [task] = read_rubric(save("rubric.toml", "tasks.common_words.dataframes = true")).tasks
+    assert graded("dataframe_words", task).score == 10
+
+
+@pytest.mark.stack
+def test_an_exported_hadoop_conf_dir_costs_nothing(graded, save, monkeypatch):
+    setting = "<property><name>fs.defaultFS</name><value>nosuch://x</value></property>"
+    site = save("hadoop/core-site.xml", f"<configuration>{setting}</configuration>")
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(site.parent))
+    assert graded("unclosed", "common_words", NoSandbox(), time_limit=PATIENCE).score == 10
 
 
 def test_a_stream_without_spark_streaming_gets_none(graded):
@@ -138,7 +185,7 @@ def test_floods_and_crashes(graded, no_spark, save, source, score, said, flag):
 def test_a_spark_that_cannot_start_costs_the_student_nothing(graded, save, monkeypatch):
     (broken := save("spark-submit", "#!/bin/sh\necho no Java\nexit 1\n")).chmod(0o755)
     monkeypatch.setenv("SPARK_SUBMIT", str(broken))
-    result = graded("ordinary", "task1")
+    result = graded("ordinary", "task1", NoSandbox())
     assert result.score is None and "no Java" in result.detail
 
 
@@ -147,7 +194,7 @@ def test_a_second_grader_is_refused_and_a_killed_one_leaves_nothing(no_spark, sa
     waits = f"""import os, sys, time
 open({str(told)!r}, "w").write("%d %s" % (os.getpid(), sys.argv[3]))
 time.sleep(999)"""
-    command = [*GRADE, save("in/ngram_tasks.py", waits).parent, "--only", "lengths"]
+    command = [*NO_SANDBOX, save("in/ngram_tasks.py", waits).parent, "--only", "lengths"]
     command += ["--out", tmp_path / "out"]
     with Job(command, tmp_path / "log") as job:
         until(lambda: text_of(told), job)

@@ -10,7 +10,18 @@ import sys
 
 import pytest
 
-from tests.support import DATA, GRADE, LENGTHS, PATIENCE, SMALL_YELP, finished, gone, text_of, until
+from tests.support import (
+    DATA,
+    GRADE,
+    LENGTHS,
+    NO_SANDBOX,
+    PATIENCE,
+    SMALL_YELP,
+    finished,
+    gone,
+    text_of,
+    until,
+)
 from tools.generate import generate
 from tools.grading import grade
 from tools.paths import ROOT
@@ -35,7 +46,7 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(no_spark, s
     save("out/tweets/hashtags.tsv", "an earlier run's")
     save("out/.run_all", "")
     save("hand in/ngram_tasks.py", LENGTHS)
-    command = [*GRADE, tmp_path / "hand in", "--out", tmp_path / "out", "--seed", 77]
+    command = [*NO_SANDBOX, tmp_path / "hand in", "--out", tmp_path / "out", "--seed", 77]
     command += ["--rubric", save("rubric.toml", RUBRIC)]
     save("g", "style,2")
     save("r", "An earlier step's report\n")
@@ -110,9 +121,11 @@ def test_the_samples_are_small_and_come_from_the_generator(tmp_path):
         assert path.read_bytes() == (DATA / path.relative_to(tmp_path)).read_bytes(), path
 
 
-def test_a_plain_run_shows_a_command_and_a_chart(tmp_path):
+def test_a_plain_run_shows_a_command_and_a_chart_whatever_hadoop_is_set_up(save, tmp_path):
     command = [sys.executable, "-m", "tools.demo", "lengths", "--out", tmp_path / "out"]
-    output = finished(Job(command, tmp_path / "log"))
+    setting = "<property><name>fs.defaultFS</name><value>nosuch://x</value></property>"
+    site = save("hadoop/core-site.xml", f"<configuration>{setting}</configuration>")
+    output = finished(Job(command, tmp_path / "log", env={"HADOOP_CONF_DIR": str(site.parent)}))
     assert "ngram_tasks.py lengths data/text/harbour.txt" in output and "\nPASS\n" in output
     assert "Word lengths" in text_of(tmp_path / "out/report.html")
 

@@ -1,12 +1,15 @@
 """The checks of task2 and task3, across seeds, by simulation."""
 
 import re
+from dataclasses import replace
+from functools import partial
 from random import Random
 
 import pytest
 
 import task2
 from tests.simulation import (
+    TASKS,
     KeepsTheFirst,
     KeepsTheLast,
     blocks_result,
@@ -14,6 +17,8 @@ from tests.simulation import (
     textbook,
     windows_result,
 )
+from tools.grading.marking.verdicts import judge
+from tools.grading.task import Run
 from tools.measuring.accuracy import AlwaysReplaces
 
 
@@ -45,6 +50,19 @@ def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
         assert (exact.score, exact.flags) == (15, ["every estimate equals the truth"])
 
 
+@pytest.mark.parametrize("factor", [10, 1.1])
+def test_a_multiple_of_the_truth_is_flagged(out, factor):
+    result = windows_result(out, 1, lambda cities: int(factor * len(cities)))
+    assert (result.score, result.flags) == (15, [f"every estimate is {factor} times the truth"])
+
+
+def test_a_plain_run_tells_a_textbook_estimator_that_it_is_only_stricter(out):
+    windows_result(out, 1, textbook(Random(1), 4, 4))
+    task = replace(TASKS["task2"], checks=TASKS["task2"].checks[-1:])
+    result = judge(Run(task, out, exact=True))
+    assert "grade` accepts this" in result.detail and "groups" not in result.detail
+
+
 @pytest.mark.parametrize(
     "how, checks, said",
     [
@@ -64,7 +82,12 @@ def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
         ({"every": 19}, ["timing"], "rows are late"),
         ({"every": 19, "scale": 3}, [], "10 s apart"),
         ({"edit": lambda text: "a,b,c" + text[28:]}, ["format"], "`a,b,c`"),
-        ({"edit": lambda text: text.replace("2023-", "")}, ["format", "timing"], "is not like"),
+        ({"edit": lambda text: text.replace("2023-", "")}, ["format"], "is not like"),
+        *(
+            ({"edit": partial(re.sub, r"(.{19}),(\d+),(.*)", row)}, ["format"], "the likes of")
+            for row in [r"\1,\2,\3,1.10", r"\1\t\2\t\3", r"\1 \2 \3", r"('\1', \2, \3)"]
+        ),
+        ({"edit": lambda text: text.replace("n\n", "n\nstarted\n")}, ["format"], "`started`"),
     ],
 )
 def test_each_fault_of_a_window_costs_its_own_check(out, how, checks, said):
@@ -109,6 +132,16 @@ def swapped(text):
 def test_each_fault_of_a_block_costs_its_own_check(out, edit, checks, said):
     result = blocks_result(out, 1, edit=edit)
     assert failed(result) == checks and said in result.detail
+
+
+@pytest.mark.parametrize("old, new", [("beginning", "begining"), (" : ", ", ")])
+def test_a_slip_in_a_blocks_format_costs_little_and_is_reported_once(out, old, new):
+    result = blocks_result(out, 1, edit=lambda text: text.replace(old, new))
+    assert (result.score, failed(result), result.may_be_load) == (14.4, ["blocks"], False)
+
+
+def test_invented_tags_earn_nothing(out):
+    assert blocks_result(out, 1, edit=partial(re.sub, r"(\w+) : ", r"x\1x : ")).score == 0
 
 
 def test_a_slow_script_is_judged_on_what_it_has_written_while_it_still_writes(out):

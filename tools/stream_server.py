@@ -29,7 +29,7 @@ class StreamServer:
     def __init__(
         self,
         lines: list[bytes],
-        port: int = 0,
+        port: int | socket.socket = 0,  # or a socket that listens already
         milliseconds: float = 100,
         in_order: bool = False,
         seed: int | None = None,
@@ -40,7 +40,7 @@ class StreamServer:
         self.logs: list[list[tuple[float, bytes]]] = [[]]
         self.clients: list[socket.socket] = []
         self.closed = threading.Event()
-        self.listener = socket.create_server(("127.0.0.1", port))
+        self.listener = socket.create_server(("127.0.0.1", port)) if isinstance(port, int) else port
         self.listener.settimeout(0.1)
         self.port: int = self.listener.getsockname()[1]
         self.acceptor = threading.Thread(target=self.accept, daemon=True)

@@ -1,25 +1,24 @@
-"""Grades one submission, or a class, as a course would. Scripts run with your rights."""
+"""Grades one submission, or a class, as a course would. Each script runs in a sandbox."""
 
 import argparse
 import os
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from tools import command
 from tools.generate import write
-from tools.grading import folder, options
+from tools.grading import folder, options, runner
 from tools.grading.classroom.downloads import class_in, students_in
 from tools.grading.classroom.records import Classroom, Inputs
 from tools.grading.marking import feedback
 from tools.grading.marking.verdicts import grade
 from tools.grading.rubric import warn_of_weak_inputs
-from tools.grading.running.execution import Plan
+from tools.grading.running import limits
+from tools.grading.running.execution import LIBRARIES, Plan
+from tools.grading.running.sandbox import NoSandbox, Sandbox
 from tools.grading.running.submission import BROKEN_ZIP, Work, unzip, uploads_in
 from tools.grading.task import Input, Task
 from tools.paths import OUT, ROOT
-
-FULL_SECONDS = 600
 
 
 def parse_args() -> argparse.Namespace:
@@ -31,17 +30,21 @@ def parse_args() -> argparse.Namespace:
     add("--only", dest="names", metavar="TASK", nargs="+", default=[], help="tasks or scripts")
     add("--seed", type=int, help="for the inputs (default: a new one, or the class's)")
     add("--full", action="store_true", help="stream for 10 minutes")
+    add("--jobs", metavar="N", type=int, help="scripts at once (default: by cores and memory)")
+    add("--no-sandbox", action="store_true", help="for a throwaway container, or your own code")
     options.add_options(parser)
     args = parser.parse_intermixed_args()
-    default = OUT / ("class" if args.is_class else "grade")
-    rubric = options.settle(parser, args, args.rubric, default)
-    args.every_task = [
-        replace(task, time_limit=FULL_SECONDS) if args.full and task.stream else task
-        for task in rubric.tasks
-    ]
-    args.tasks = options.chosen(args.every_task, args.names)
+    options.complete(parser, args, OUT / ("class" if args.is_class else "grade"))
     if args.is_class and not args.work:
         parser.error("--class needs DIR, the folder of submissions")
+    args.no_sandbox |= not args.work  # our own scripts need none
+    if args.cluster and not args.no_sandbox:
+        parser.error("--cluster runs a script outside the sandbox, so it needs --no-sandbox")
+    if args.jobs is not None and (args.jobs < 1 or not args.is_class):
+        parser.error("--jobs is for --class, and is at least 1")
+    if args.no_sandbox and (args.jobs or 1) > 1:
+        parser.error("--jobs needs the sandbox, or students would share ports and files")
+    args.jobs = args.jobs or (1 if args.no_sandbox else limits.default_jobs())
     args.work = (args.work or ROOT).absolute()
     if not (args.work.is_dir() or (args.is_class and args.work.suffix.lower() == ".zip")):
         parser.error(f"{args.work} is not a folder")
@@ -65,11 +68,11 @@ def make_inputs(tasks: list[Task], folder: Path, seed: int) -> Inputs:
 def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) -> int:
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
     work = Work(uploads_in(args.work), scratch / "work")
-    results = options.run_each(args.tasks, plan, lambda t: grade(t, inputs[t.name], plan, work))
+    results = runner.run_each(args.tasks, plan, lambda t: grade(t, inputs[t.name], plan, work))
     written = feedback.write_grades(results, seed, plan.out)
     feedback.add_to_vocareum(plan.out)
     written.append(feedback.write_report(results, seed, plan.out, args.charts))
-    return options.conclude(results, written, with_scores=True)
+    return runner.conclude(results, written, with_scores=True)
 
 
 def remember_rubric(args: argparse.Namespace, note: Path) -> None:
@@ -98,13 +101,21 @@ def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) 
     counted = args.every_task if args.rubric else args.tasks
     classroom = Classroom(students, args.every_task, counted, plan, seed)
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
-    return 0 if classroom.grade(inputs, bool(args.names), args.charts) else 3
+    return 0 if classroom.grade(inputs, bool(args.names), args.charts, args.jobs) else 3
+
+
+def sandbox_for(args: argparse.Namespace) -> NoSandbox:
+    if args.no_sandbox:
+        return NoSandbox()
+    args.out.mkdir(parents=True, exist_ok=True)  # only what exists can be hidden
+    inputs = [path for task in args.every_task for path in task.files.values()]
+    return Sandbox(LIBRARIES, [args.work, args.out, *filter(None, [args.rubric]), *inputs])
 
 
 def main() -> int:
     args = parse_args()
     warn_of_weak_inputs(args.tasks)
-    with options.planned(args) as plan, tempfile.TemporaryDirectory() as scratch:
+    with runner.planned(args, sandbox_for(args)) as plan, tempfile.TemporaryDirectory() as scratch:
         seed = folder.settle_seed(plan.out, args.seed, goes_on=args.is_class)
         return (grade_class if args.is_class else grade_one)(args, plan, seed, Path(scratch))
 

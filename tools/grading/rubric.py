@@ -15,7 +15,7 @@ from tools.grading.task import NUMBER, Run, Task
 
 FORMAT = 1
 VISIBILITIES = ["visible", "after_due_date", "after_published", "hidden"]
-SHOWN = ["visibility", "details"]  # set for all tasks, or for one
+DEFAULTS = ["visibility", "details", "dataframes"]  # set for all tasks, or for one
 
 
 class BadRubric(Refused):
@@ -71,7 +71,7 @@ def task_of(task: Task, given: Any, defaults: dict[str, Any], folder: Path) -> T
         "arguments",
         "points",
         "time_limit",
-        *SHOWN,
+        *DEFAULTS,
         "thresholds",
         "weights",
         "inputs",
@@ -79,8 +79,9 @@ def task_of(task: Task, given: Any, defaults: dict[str, Any], folder: Path) -> T
     given = defaults | section(given, place, keys)
     if given.get("visibility", "visible") not in VISIBILITIES:
         raise BadRubric(f"visibility is {given['visibility']!r}, not {', '.join(VISIBILITIES)}")
-    if not isinstance(given.get("details", True), bool):
-        raise BadRubric(f"details is {given['details']!r}, not true or false")
+    for key in "details", "dataframes":
+        if not isinstance(given.get(key, True), bool):
+            raise BadRubric(f"{key} is {given[key]!r}, not true or false")
 
     def numbers(key: str, known: dict[str, float], above_zero: bool) -> dict[str, float]:
         values = known | section(given.get(key, {}), f"{place}.{key}", known)
@@ -111,7 +112,7 @@ def task_of(task: Task, given: Any, defaults: dict[str, Any], folder: Path) -> T
         checks=[replace(check, weight=weights.get(check.name, 0)) for check in checks],
         thresholds=thresholds,
         files=files,
-        **{key: given[key] for key in SHOWN if key in given},
+        **{key: given[key] for key in DEFAULTS if key in given},
     )
 
 
@@ -135,9 +136,9 @@ def read_rubric(path: Path | None) -> Rubric:
             raise BadRubric(
                 f"its format is {settings['format']!r}, and this release reads {FORMAT}"
             )
-        section(settings, "a rubric", ["format", "time_scale", *SHOWN, "tasks"])
+        section(settings, "a rubric", ["format", "time_scale", *DEFAULTS, "tasks"])
         chosen = section(settings.get("tasks", {}), "tasks", known) or {name: {} for name in known}
-        defaults = {key: settings[key] for key in SHOWN if key in settings}
+        defaults = {key: settings[key] for key in DEFAULTS if key in settings}
         folder = path.parent if path else Path()
         tasks = [task_of(known[name], given, defaults, folder) for name, given in chosen.items()]
         return Rubric(tasks, number(settings.get("time_scale", 1), "time_scale", True))

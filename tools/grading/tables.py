@@ -130,14 +130,16 @@ def best_reading(lines: list[str], right: list[Cells], reading: Reading) -> Read
     return max([reading, *map(through, wrong_forms())], key=hits)
 
 
-def lines_in(path: Path, most: int) -> tuple[list[str], str]:
-    """Its filled lines. If they stand in a folder's one other file, also that file's name."""
-    others = list(path.parent.glob("[!._]*")) if path.name.startswith("part-") else []
-    misnamed = len(others) == 1 and not others[0].name.startswith("part-")
-    text = read(others[0] if misnamed else path.parent if path.name.startswith("part-") else path)
+def lines_in(path: Path, most: int) -> list[str]:
+    """Return an output's filled lines. In place of part files, its folder's one file will do."""
+    if path.name.startswith("part-"):
+        files = list(path.parent.glob("[!._]*"))
+        text = read(files[0] if len(files) == 1 else path.parent)
+    else:
+        text = read(path)
     count = text.count("\n")
     require(count <= most, f"{path.name} has {count} lines, far more than are right")
-    return [line for line in text.split("\n") if line.strip()], others[0].name if misnamed else ""
+    return [line for line in text.split("\n") if line.strip()]
 
 
 def table(
@@ -147,17 +149,23 @@ def table(
     top: int | None = None,
     reading: Reading = loose,
     score: int = -1,
+    is_allowed: Callable[[list[Cells]], bool] = lambda lines: False,
 ) -> str:
-    """Each right line earns its share. With `top`, ties in the cell `score` fall either way."""
+    """Compare a file with the right lines. Each right line earns its share.
+
+    With `top`, ties in the cell `score` fall either way. `is_allowed` may accept lines that differ.
+    """
     if exact:
         same_lines(path.name, read(path).split("\n"), [*expected[:top], ""])
         return f"{len(expected[:top])} lines right"
-    lines, misnamed = lines_in(path, 10 * len(expected) + 1000)
+    lines = lines_in(path, 10 * len(expected) + 1000)
     right = list(map(reading, expected))
     own_reading = best_reading(lines, right, reading)
     got = list(map(own_reading, lines))
     wanted = due(right, set(got), top, score)
     missing, extra = unmatched(right, wanted, got)
+    if (missing or extra) and is_allowed(got):
+        missing, extra = [], []
     matched = len(wanted) - len(missing)
     share, faults, hint = 1.0, [], None
     if missing or extra:
@@ -175,9 +183,6 @@ def table(
         place = next((place for place, line in enumerate(got) if line in meant), 0)
         wanted_line = shown(meant.get(got[place], expected[0]))
         faults.append(f"wrong format: expected {wanted_line}, you wrote {shown(lines[place])}")
-    if misnamed:
-        faults.append(f"it is named {misnamed}")
-    if misnamed or own_reading is not reading:
         share *= WRONG_FORMAT
         hint = None if missing or extra else "the values are right; write them just as expected"
     if faults:
@@ -208,11 +213,18 @@ def tables(
     return f"{len(expected)} files right" if len(expected) > 1 else "right"
 
 
-def highest_first(path: Path, column: int) -> str:
-    """A top list's order, in any format. Ties may stand in any."""
-    lines, _ = lines_in(path, 100_000)
+def names_in(line: str, count: str) -> set[str]:
+    return set(re.findall(r"\w+", line.lower())) - {count}
+
+
+def highest_first(path: Path, expected: list[str], column: int) -> str:
+    """Check a top list's order, in any format. A list of invented names earns nothing."""
+    lines = lines_in(path, 100_000)
     rows = [(line, counts[column]) for line in lines if (counts := COUNT.findall(line))]
     require(len(rows) > len(lines) / 2, f"{path.name} has no counts to be in order", "")
+    names = {name for line in expected for name in names_in(line, line.split("\t")[column])}
+    real = [line for line, count in rows if names & names_in(line, count)]
+    require(len(real) > len(rows) / 2, f"{path.name} lists what is not in the input", "")
     for (above, more), (below, less) in pairwise(rows):
         require(float(more) >= float(less), f"{path.name} has {shown(above)} above {shown(below)}")
     return "highest first"

@@ -26,8 +26,17 @@ class Wrong(Exception):
         self.share, self.flag, self.hint = share, flag, hint
 
 
+class Overloaded(Wrong):
+    """A fault that a busy machine could cause: a crash, a limit, or late output."""
+
+
 class GraderError(Exception):
     """The work cannot be judged, and it is no bug of ours."""
+
+
+def require_in_time(condition: object, complaint: str, hint: str | None = None) -> None:
+    if not condition:
+        raise Overloaded(complaint, hint=hint)
 
 
 def require(condition: object, complaint: str, hint: str | None = None) -> None:
@@ -74,6 +83,7 @@ class Task:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     time_limit: float = 120  # for a stream: how long it runs, from its first line
     visibility: str = "visible"
+    dataframes: bool = False  # whether they are allowed
     details: bool = True  # whether a student sees more than the score
     files: Mapping[str, Path] = field(default_factory=dict)  # the course's own inputs
     # The numbers that its arguments may hold, in order, with defaults. The oracle gets them too.
@@ -104,6 +114,8 @@ class Run:
     flags: list[str] = field(default_factory=list)  # for a person to look into
     quiet_seconds: float = float("inf")  # for how long its output had not grown, at the end
     command: str = ""
+    names: set[str] = field(default_factory=set)  # those in the script's source
+    may_be_load: bool = False  # whether it lost marks that a busy machine could have cost it
 
     @cached_property
     def answer(self) -> Any:
@@ -124,13 +136,13 @@ def ran_spark(run: Run) -> str:
 
 def ran_spark_streaming(run: Run) -> str:
     """A socket's receiver is itself a job, and every version of Spark describes it so."""
-    require(STREAMING_JOB in run.events, "Spark Streaming ran no job")
+    require_in_time(STREAMING_JOB in run.events, "Spark Streaming ran no job")
     return "Spark Streaming ran jobs"
 
 
 def ran_only_rdds(run: Run) -> str:
     complaint = "Spark ran a job on DataFrames, and only RDDs are allowed"
-    require(not any(sign in run.events for sign in DATAFRAME_SIGNS), complaint)
+    require(run.task.dataframes or not any(s in run.events for s in DATAFRAME_SIGNS), complaint)
     return "no DataFrames"
 
 

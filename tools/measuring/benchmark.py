@@ -21,7 +21,7 @@ from random import Random
 from tools.command import run
 from tools.generate import generate, write
 from tools.grading import tables
-from tools.grading.assignments.wine import in_any_form
+from tools.grading.assignments.wine import in_any_case
 from tools.grading.task import Wrong, require
 from tools.inputs import synthetic
 from tools.measuring.markdown import print_table
@@ -48,7 +48,7 @@ class Case:
 
 def same_files(ours: Path, theirs: Path, _: str) -> None:
     for path in theirs.iterdir():
-        reading = in_any_form if path.suffix == ".csv" else tables.spaced
+        reading = in_any_case if path.suffix == ".csv" else tables.spaced
         right = tables.read(ours / path.name).splitlines()
         tables.table(path, right, exact=False, reading=reading)
 

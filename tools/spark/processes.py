@@ -40,6 +40,8 @@ def spark_environment() -> dict[str, str]:
         "PYSPARK_GATEWAY_PORT",
         "TASK3_SOURCE",
         "X_BEARER_TOKEN",
+        "HADOOP_CONF_DIR",
+        "YARN_CONF_DIR",
     ]
     if not os.environ.get("SPARK_SUBMIT"):
         stale += ["SPARK_HOME"]
@@ -63,6 +65,8 @@ class Job:
         log: Path | int | None,  # a file, a file descriptor, or our own terminal
         cwd: Path = ROOT,
         env: Mapping[str, str] | None = None,
+        base_env: Mapping[str, str] | None = None,  # in place of spark_environment()
+        pass_fds: Sequence[int] = (),
     ) -> None:
         self.log, self.mark, self.started = log, uuid.uuid4().hex, time.monotonic()
         if isinstance(log, Path):
@@ -75,7 +79,8 @@ class Job:
                 stdout=file,
                 stderr=file,
                 start_new_session=True,
-                env={**spark_environment(), **(env or {}), MARK: self.mark},
+                pass_fds=pass_fds,
+                env={**(base_env or spark_environment()), **(env or {}), MARK: self.mark},
             )
         self.watchdog = subprocess.Popen(
             ["/bin/sh", "-c", WATCHDOG, str(self.process.pid)],
@@ -130,12 +135,17 @@ class Job:
                     found.append(process)
         return found
 
+    def descendants(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            return psutil.Process(self.process.pid).children(recursive=True)
+        return []
+
     def memory(self) -> int:
         """The resident bytes of the JVM and its Pythons."""
         with suppress(psutil.Error):
             top = psutil.Process(self.process.pid)
             # A child of the JVM that has not yet run its program shows the JVM's memory again.
-            pythons = [p for p in top.children(recursive=True) if p.name().startswith("python")]
+            pythons = [p for p in self.descendants() if p.name().startswith("python")]
             return sum(process.memory_info().rss for process in [top, *pythons])
         return 0
 

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -14,18 +13,27 @@ from tools.inputs import synthetic
 
 ROWS, SEEN = 94_000, 860  # as in the course's files
 UNSEEN = 10_000  # so many that a filter's measured rate is nearly its true one
+HASHING = re.compile("hash|hex|crc|digest|mmh|murmur|md5|sha\\d|bytes|^ord$", re.IGNORECASE)
+FILTER_HINT = "predict 1 if all of a city's bits are set, and keep most of the array's bits at 0"
 FORMAT_HINT = "write a 0 or a 1 for each row of the second file, with spaces between them"
+
+
+def seen_cities(chance: Random) -> list[str]:
+    """Return exactly as many cities as the course's file has. A script may rely on that number."""
+    return list(dict.fromkeys(synthetic.city_names(chance, 2 * SEEN)))[:SEEN]
 
 
 def first_lines(seed: int) -> Iterator[str]:
     chance = Random(seed)
-    return islice(synthetic.business_lines(chance, synthetic.city_names(chance, SEEN)), ROWS)
+    seen = seen_cities(chance)
+    rows = seen + synthetic.skewed(chance, seen, 1.3)(ROWS - SEEN)
+    return (synthetic.business(chance, city) for city in chance.sample(rows, ROWS))
 
 
 def city_rows(seed: int) -> list[str]:
-    """The second file's cities. Its first names are the first file's."""
+    """Return the second file's cities: those of the first, and many others."""
     chance = Random(seed)
-    seen = synthetic.city_names(chance, SEEN)
+    seen = seen_cities(chance)
     rows = synthetic.city_names(chance, UNSEEN)
     rows += synthetic.skewed(chance, seen, 1.3)(ROWS - UNSEEN)
     return chance.sample(rows, ROWS)
@@ -56,6 +64,7 @@ def guesses(run: Run) -> list[str]:
 
 
 def well_formed(run: Run) -> str:
+    require_a_filter(run)
     text = read(run.output)
     complaint = f"expected the likes of `1 0 0 1`, you wrote {shown(' '.join(text[:30].split()))}"
     require(not re.search(r"[^01\s]|[01]{2}", text), complaint)
@@ -76,7 +85,7 @@ def mistakes(run: Run, was_seen: bool) -> tuple[float, list[str]]:
 
 def require_a_filter(run: Run) -> None:
     chance_level = mistakes(run, True)[0] + mistakes(run, False)[0] > 0.9
-    require(not chance_level, "the predictions do not tell seen cities from others")
+    require(not chance_level, "the predictions do not tell seen cities from others", FILTER_HINT)
 
 
 def no_false_negatives(run: Run) -> str:
@@ -93,6 +102,8 @@ def few_false_positives(run: Run) -> str:
     rate, wrong = mistakes(run, was_seen=False)
     limit = 0 if run.exact else run.task.thresholds["false_positives"]
     worst = run.task.thresholds["false_positives_for_nothing"]
+    if not wrong and run.names and not any(map(HASHING.search, run.names)):
+        run.flags.append("it has no false positive and names no hash function; is it a set?")
     if rate > limit:
         raise Wrong(
             f"{rate:.2%} of unseen cities get 1, such as {wrong[0]!r}; the limit is {limit:.2%}",

@@ -26,7 +26,7 @@ def top_words(run: Run) -> str:
 
 
 def in_order(run: Run) -> str:
-    return highest_first(run.output / "part-r-00000", 0)
+    return highest_first(run.output / "part-r-00000", run.answer, 0)
 
 
 PLACE = 4

@@ -13,15 +13,35 @@ from random import Random
 from typing import NamedTuple
 
 from tools.grading.tables import read, shown
-from tools.grading.task import USES_STREAMING, Check, Input, Run, Stream, Task, Wrong, require
+from tools.grading.task import (
+    USES_STREAMING,
+    Check,
+    Input,
+    Overloaded,
+    Run,
+    Stream,
+    Task,
+    Wrong,
+    require,
+    require_in_time,
+)
 from tools.inputs import synthetic
 from tools.stream_server import read_lines
 
 SLIDE, WINDOW = 10, 30  # seconds
 MILLISECONDS = 20
 EDGE = 2.5  # seconds for which Spark's receiver may hold a line
-ROW_HINT = "write and flush TIME,TRUTH,ESTIMATE for each window"
-ROW = re.compile(r"(.*), *(\d{1,15})(?:\.0)?, *(\d{1,30}(?:\.\d*)?) *")
+ROW_HINT = "write TIME,TRUTH,ESTIMATE for each window"
+TOO_HIGH_HINT = "R counts the zeros at the end of a hash; look for hashes that are 0, or padded"
+TOO_LOW_HINT = "look for a range of hashes that is smaller than the number of cities"
+TRUTH, ESTIMATE = r"(\d{1,15})(?:\.0)?", r"(\d{1,30}(?:\.\d*)?)"
+ROW = re.compile(rf"([^,]*), *{TRUTH}, *{ESTIMATE} *")
+# Rows in other formats: with brackets, further columns, other separators, or only spaces.
+LOOSE_ROWS = [
+    re.compile(r"[(\[]?\w+\.datetime(\(.*?\)), " + rf"{TRUTH}, {ESTIMATE}\b.*"),
+    re.compile(rf"\W*(.*?\d.*?)\W*[,;|\t]\W*{TRUTH}\W*[,;|\t]\W*{ESTIMATE}\b.*"),
+    re.compile(rf"(.*?\d:\d\d\S*) +{TRUTH} +{ESTIMATE}\b.*"),
+]
 HEADER = re.compile(r"Time, *Gr?ound Truth, *Estimation *", re.IGNORECASE)
 
 
@@ -45,21 +65,23 @@ def stream_lines(seed: int) -> Iterator[str]:
     return (synthetic.business(chance, city) for city in stream_cities(seed))
 
 
-def rows_in(path: Path) -> list[Row]:
-    """Without the empty windows that end before a slow receiver has connected."""
+def lines_in(path: Path) -> list[str]:
+    """Return the filled lines, less a last one that a kill cut short."""
     *lines, last = read(path).replace("\r\n", "\n").split("\n")
-    if ROW.fullmatch(last):  # some write the newline before a row; a kill may also cut one short
-        lines.append(last)
-    rows = []
-    for line in filter(str.strip, lines):
-        if row := ROW.fullmatch(line):
-            rows.append(Row(row[1].strip(), int(row[2]), float(row[3])))
-        else:
-            complaint = (
-                f"expected the likes of `2019-04-04 18:03:20,24,26`, you wrote {shown(line)}"
-            )
-            require(not rows and not line[0].isdigit(), complaint, ROW_HINT)
-    require(rows, "there is no row", ROW_HINT)
+    return list(filter(str.strip, [*lines, last] if parse_row(last) else lines))
+
+
+def parse_row(line: str) -> Row | None:
+    for pattern in [ROW, *LOOSE_ROWS] if len(line) < 200 else []:
+        if row := pattern.fullmatch(line):
+            return Row(row[1].strip(), int(row[2]), float(row[3]))
+    return None
+
+
+def rows_in(path: Path) -> list[Row]:
+    """Return the rows in any format, less the empty windows before the receiver has connected."""
+    rows = list(filter(None, map(parse_row, lines_in(path))))
+    require_in_time(rows, "there is no row", ROW_HINT)
     return list(dropwhile(lambda row: not row.truth, rows)) or rows
 
 
@@ -70,22 +92,27 @@ def seconds_of(row: Row) -> float:
 
 
 def well_formed(run: Run) -> str:
-    header = read(run.output).partition("\n")[0].removesuffix("\r")
+    rows, (header, *lines) = rows_in(run.output), lines_in(run.output)
     require(HEADER.fullmatch(header), f"the header is {shown(header)}")
-    return f"a header and {len(list(map(seconds_of, rows_in(run.output))))} rows"
+    for line in lines:
+        complaint = f"expected the likes of `2019-04-04 18:03:20,24,26`, you wrote {shown(line)}"
+        require(ROW.fullmatch(line), complaint, ROW_HINT)
+    return f"a header and {len(list(map(seconds_of, rows)))} rows"
 
 
 def on_time(run: Run) -> str:
-    """A longer run gives a slow machine more time for the same rows."""
-    rows = rows_in(run.output)
-    gaps = [round(seconds_of(later) - seconds_of(row)) for row, later in pairwise(rows)]
+    """Check the number of rows and their gaps. A time in another format costs nothing here."""
+    rows, gaps = rows_in(run.output), []
+    with suppress(Wrong):
+        gaps = [round(seconds_of(later) - seconds_of(row)) for row, later in pairwise(rows)]
     slack = 0 if run.exact else run.task.thresholds["seconds_off"] * run.time_scale
-    due = int(run.seconds / run.time_scale - SLIDE) // SLIDE
+    due = int(run.seconds / run.time_scale - SLIDE) // SLIDE  # a slow machine gets a longer run
     said = f"{len(rows)} rows in {run.seconds:.0f} s, {gaps[:8]} s apart"
     if len(rows) < due or any(gap > SLIDE + slack for gap in gaps):
-        raise Wrong(f"rows are late: {said}; {due} are due, {SLIDE} ± {slack:g} s apart")
+        raise Overloaded(f"rows are late: {said}; {due} are due, {SLIDE} ± {slack:g} s apart")
     steady = all(gap >= SLIDE - slack for gap in gaps) and len(rows) <= run.seconds / SLIDE + 2
-    require(steady, f"rows come too often: {said}; they should be {SLIDE} ± {slack:g} s apart")
+    complaint = f"rows come too often: {said}; they should be {SLIDE} ± {slack:g} s apart"
+    require_in_time(steady, complaint)  # late rows come in a burst
     return f"{len(rows)} rows, {SLIDE} s apart"
 
 
@@ -112,12 +139,12 @@ def truth_as_sent(run: Run) -> str:
     if not (run.exact and schedules):
         firsts = [times[0] + half / 2 for half in range(2 * (WINDOW + 2 * SLIDE))]
         schedules += [[first + SLIDE * i for i in range(len(rows))] for first in firsts]
-    require(sum(row.truth > 0 for row in rows) > 1, "fewer than two windows have cities")
+    require_in_time(sum(row.truth > 0 for row in rows) > 1, "fewer than two windows have cities")
     if any(not misfits(ends) for ends in schedules):
         return "as sent"
     row, end = min(map(misfits, schedules), key=len)[0]
     right = fitting(end)
-    raise Wrong(f"at {row.stamp} it is {row.truth}, but {right[0]} to {right[-1]} were sent")
+    raise Overloaded(f"at {row.stamp} it is {row.truth}, but {right[0]} to {right[-1]} were sent")
 
 
 def estimate_follows(run: Run) -> str:
@@ -127,10 +154,13 @@ def estimate_follows(run: Run) -> str:
     the largest windows if its hashes have few bits.
     """
     rows = sorted((row for row in rows_in(run.output) if row.truth), key=lambda row: row.truth)
-    require(len(rows) > 1, "fewer than two windows have cities")
-    if rows[-2].truth >= 200 and all(row.estimate == row.truth for row in rows):
-        run.flags.append("every estimate equals the truth")
-    most = rows[-1].truth
+    require_in_time(len(rows) > 1, "fewer than two windows have cities")
+    most, factor = rows[-1].truth, rows[-1].estimate / rows[-1].truth
+    rounding = 1 if abs(factor - 1) > 0.05 else 0  # a good sketch comes within 1 by chance
+    is_multiple = all(abs(row.estimate - factor * row.truth) <= rounding for row in rows)
+    if is_multiple and rows[-2].truth >= 200 and (factor == 1 or rows[0].truth < most * 0.9):
+        relation = "equals" if factor == 1 else f"is {factor:.3g} times"
+        run.flags.append(f"every estimate {relation} the truth")
     ratios = [row.estimate / row.truth for row in rows if row.truth >= most / 10]
     ratio, limits = statistics.median(ratios), run.task.thresholds
     over, under = (1.05, 1.05) if run.exact else (limits["times_too_high"], limits["times_too_low"])
@@ -139,6 +169,7 @@ def estimate_follows(run: Run) -> str:
         low <= over and high >= 1 / under,
         f"the estimate is {ratio:.2g} times the truth, as in {rows[-1].estimate:g} for {most}; "
         f"the limits are 1/{under:g} and {over:g}",
+        TOO_HIGH_HINT if ratio > 1 else TOO_LOW_HINT,
     )
     peak = max(row.estimate for row in rows)
     for row in rows:
@@ -167,13 +198,13 @@ TASKS = [
         [
             USES_STREAMING,
             Check("format", 2, well_formed, "start with the line Time,Ground Truth,Estimation"),
-            Check("timing", 3, on_time, "slide by 10 s, flush each row, and run few jobs for it"),
+            Check("timing", 3, on_time, "write one row every 10 s, and run few Spark jobs for it"),
             Check("ground truth", 5, truth_as_sent, "count the distinct cities of the last 30 s"),
             Check(
                 "estimate",
                 5,
                 estimate_follows,
-                "start each window afresh; average 2^R in groups, and take the groups' median",
+                "work out each window's estimate from that window's cities alone",
             ),
         ],
         points=15,

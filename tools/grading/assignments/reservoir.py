@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from itertools import cycle, islice
 from math import comb
-from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from tools.grading.assignments.tweets import facts_in
 from tools.grading.running.twitter import streamed
-from tools.grading.tables import ranked, shown, whole_lines
-from tools.grading.task import Check, Input, Run, Stream, Task, require
+from tools.grading.tables import WRONG_FORMAT, ranked, shown, whole_lines
+from tools.grading.task import Check, Input, Run, Stream, Task, Wrong, require, require_in_time
 from tools.inputs import synthetic
 from tools.stream_server import read_lines
 
@@ -23,9 +22,11 @@ DEMO_BLOCKS = 200
 ERA = 150  # tagged tweets after which other tags are in fashion
 PAIRS = 5  # the first tweets have two tags
 SLOWEST = 1  # blocks a second that a script must manage
-BLOCKS_HINT = "write and flush a block for each tweet with a tag"
+BLOCKS_HINT = "write a block for each tweet with a tag"
 HEADING = re.compile(r"\s*The number of tweets with tags from the beginning\s*:\s*(\d{1,15})\s*")
 ENTRY = re.compile(r"\s*#?(\S+?)\s*:\s*(\d{1,15})\s*")
+LOOSE_HEADING = re.compile(r"(?i).*\b(?:of tweets|number of)\b\D*(\d{1,15})\s*")
+LOOSE_ENTRY = re.compile(r"\W*(\w+)\W+(\d{1,15})\W*")
 
 
 class Block(NamedTuple):
@@ -68,25 +69,28 @@ def tags_sent(run: Run, before: float = float("inf")) -> list[list[str]]:
     return [fact.tags for line in lines for fact in facts[line] if fact.tags]
 
 
-def blocks_in(path: Path) -> list[Block]:
-    """A stray line or a reworded heading costs only the marks for blocks."""
+def blocks_in(run: Run) -> list[Block]:
+    """Return the blocks, in any format. Blocks of invented tags earn nothing."""
     blocks: list[Block] = []
-    lines = whole_lines(path)
+    lines = whole_lines(run.output)
     for line in filter(str.strip, lines):
-        if heading := re.fullmatch(r"(?i).*\bof tweets\b\D*(\d{1,15})\s*", line):
+        if heading := LOOSE_HEADING.fullmatch(line[:200]):
             blocks.append(Block(int(heading[1]), []))
-        elif blocks and (entry := ENTRY.fullmatch(line)):
+        elif blocks and (entry := ENTRY.fullmatch(line) or LOOSE_ENTRY.fullmatch(line)):
             blocks[-1].tags.append((entry[1], int(entry[2])))
     if blocks and (lines[-1].strip() or not blocks[-1].tags):  # a kill may have cut it short
         blocks.pop()
-    require(blocks, "there is no block", BLOCKS_HINT)
+    require_in_time(blocks, "there is no block", BLOCKS_HINT)
+    sent = {tag.lower() for tags in tags_sent(run) for tag in tags}
+    is_real = any(tag.lower() in sent for block in blocks for tag, _ in block.tags)
+    require(is_real, "no block has a tag that was sent", "")
     return blocks
 
 
 def blocks_and_tags(run: Run) -> Iterator[tuple[Block, Counter[str]]]:
     """Each block, with the tags that had been sent by then."""
     seen: Counter[str] = Counter()
-    by_number = {block.number: block for block in blocks_in(run.output)}
+    by_number = {block.number: block for block in blocks_in(run)}
     for number, tags in enumerate(tags_sent(run), 1):
         seen.update(tags)
         if number in by_number:
@@ -110,14 +114,17 @@ def listed(tags: list[tuple[str, int]]) -> str:
 
 
 def in_sequence(run: Run) -> str:
-    for line in filter(str.strip, whole_lines(run.output)):
-        known = HEADING.fullmatch(line) or ENTRY.fullmatch(line)
-        require(known, f"neither the handout's heading nor TAG : COUNT: {shown(line)}")
-    blocks, due, sent = blocks_in(run.output), blocks_due(run), len(tags_sent(run))
+    blocks, due, sent = blocks_in(run), blocks_due(run), len(tags_sent(run))
     for place, block in enumerate(blocks, 1):
         require(block.number == place, f"block {place} says {block.number}")
     require(len(blocks) <= sent, f"{len(blocks)} blocks, but only {sent} tweets had tags")
-    require(len(blocks) >= due, f"blocks are late: {len(blocks)} of the {due} that are due")
+    require_in_time(len(blocks) >= due, f"blocks are late: {len(blocks)} of the {due} that are due")
+    for line in filter(str.strip, whole_lines(run.output)):
+        if not (HEADING.fullmatch(line) or ENTRY.fullmatch(line)):
+            hint = (
+                "write `The number of tweets with tags from the beginning: N`, then `TAG : COUNT`"
+            )
+            raise Wrong(f"wrong format: you wrote {shown(line)}", WRONG_FORMAT, hint=hint)
     return f"{len(blocks)} blocks"
 
 
@@ -145,7 +152,7 @@ def top_tags_right(run: Run) -> str:
 
 
 def in_order(run: Run) -> str:
-    for number, tags in blocks_in(run.output):
+    for number, tags in blocks_in(run):
         require(tags == ranked(dict(tags)), f"block {number} is not ranked: {listed(tags)}")
     return "ranked"
 
@@ -175,8 +182,9 @@ def sample_is_fair(run: Run) -> str:
                 count = counts.get(tag, f"at most {high}")
                 said = f"block {number} has {count} of {tag}, where a fair sample has about"
                 tests.append((min(below, above), f"{said} {SIZE * copies / most:.0f}"))
-    enough = most >= 3 * SIZE or len(blocks_in(run.output)) >= blocks_due(run)
-    require(enough and most, f"only {most} tags were taken, too few to show how they are sampled")
+    enough = most >= 3 * SIZE or len(blocks_in(run)) >= blocks_due(run)
+    complaint = f"only {most} tags were taken, too few to show how they are sampled"
+    require_in_time(enough and most, complaint)
     if most < 2 * SIZE and not run.exact:
         run.flags.append(f"it took only {most} tags, too few to show a sample that is unfair")
     chance, said = min(tests, default=(1, ""))

@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from tools.grading.tables import highest_first, ranked, tabbed, tables
+from tools.grading.tables import Cells, highest_first, loose, ranked, tabbed, table, tables
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
@@ -107,10 +107,21 @@ def files_check(name: str, weight: int, files: list[str], top: int | None, hint:
     return Check(name, weight, judge, hint)
 
 
+def with_rounded_score(line: str) -> Cells:
+    """Return a line's cells, with the last one at two decimals. A script need not round it."""
+    cells, score = loose(line)[:-1], line.strip().rpartition("\t")[2]
+    return (*cells, f"{float(score):.2f}" if re.fullmatch(r"\d{1,12}(\.\d+)?", score) else score)
+
+
+def trends_right(run: Run) -> str:
+    name = "trending.tsv"
+    return table(run.output / name, run.answer[name], run.exact, reading=with_rounded_score)
+
+
 def tops_in_order(run: Run) -> str:
     for name in TOP_LISTS:
         if run.answer[name]:
-            highest_first(run.output / name, -1)
+            highest_first(run.output / name, run.answer[name], -1)
     return "highest first"
 
 
@@ -137,7 +148,7 @@ TASKS = [
             ),
             files_check("top lists", 3, TOP_LISTS, TOP, "keep the 10 highest; days are in UTC"),
             Check("order", 1, tops_in_order, "sort each top list by count, descending"),
-            files_check("trends", 2, ["trending.tsv"], None, "count authors, without retweets"),
+            Check("trends", 2, trends_right, "count authors, without retweets"),
         ],
         points=10,
         oracle=oracle,

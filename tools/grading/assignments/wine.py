@@ -8,8 +8,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from tools.grading.tables import Cells, loose, ranked, tabbed, table, tables
-from tools.grading.task import USES_SPARK, Check, Input, Run, Task
+from tools.grading.tables import WRONG_FORMAT, Cells, loose, ranked, tabbed, table, tables
+from tools.grading.task import USES_SPARK, Check, Input, Run, Task, Wrong
 from tools.inputs import synthetic
 
 VARIETIES = ["Chardonnay", "Malbec", "Pinot Noir", "Riesling", "Sauvignon Blanc", "Zinfandel"]
@@ -17,6 +17,7 @@ TOGETHER = "most_purchased_together.csv"
 PURCHASES = Input("wine.csv", lambda seed: islice(synthetic.wine_lines(Random(seed)), 10_000))
 TOTALS_HINT = "parse with csv, as cells hold commas; wineries match in any case"
 TOGETHER_HINT = "a pair counts once for each user and date-time; list every best partner"
+ORDER_HINT = "list tied partners in ascending order as numbers, so 9 before 10"
 
 
 def oracle(purchases: Path) -> dict[str, list[str]]:
@@ -41,7 +42,7 @@ def oracle(purchases: Path) -> dict[str, list[str]]:
             for by, key in ("", int(row[0])), ("winery_", spelling[row[10].lower()]):
                 totals[by + "bottles"][key] += int(row[11])
                 totals[by + "dollars"][key] += int(row[11]) * Decimal(row[5])
-        prefix = variety and variety.lower().replace(" ", "_") + "_"
+        prefix = prefix_of(variety)
         for name, sums in totals.items():
             files[f"{prefix}{name}_sold.csv"] = tabbed(
                 (key, f"{total:.2f}".removesuffix(".00")) for key, total in ranked(sums)
@@ -58,23 +59,43 @@ def oracle(purchases: Path) -> dict[str, list[str]]:
     return files | {TOGETHER: tabbed(together)}
 
 
-def in_any_form(line: str) -> Cells:
-    """A winery's case is free, and so is the order of a wine's partners."""
-    cells = loose(line)
-    return (cells[0].lower(), *sorted(cells[1:-1]), cells[-1])
+def in_any_case(line: str) -> Cells:
+    """Return a line's cells with the winery in lower case, as the handout leaves its case free."""
+    name, *cells = loose(line)
+    return (name.lower(), *cells)
+
+
+def prefix_of(variety: str) -> str:
+    return variety and variety.lower().replace(" ", "_") + "_"
 
 
 def totals(run: Run) -> str:
-    files = {name: lines for name, lines in run.answer.items() if name != TOGETHER}
-    return tables(run.output, files, run.exact, reading=in_any_form)
+    """Check the overall totals, and those of each variety written. The handout asks for one."""
+    prefixes = list(map(prefix_of, VARIETIES))
+    written = [prefix for prefix in prefixes if run.exact or any(run.output.glob(f"{prefix}*"))]
+    left_out = tuple(set(prefixes) - set(written or prefixes[:1]))
+    names = [name for name in run.answer if name != TOGETHER and not name.startswith(left_out)]
+    files = {name: run.answer[name] for name in names}
+    return tables(run.output, files, run.exact, reading=in_any_case)
+
+
+def with_sorted_partners(line: str) -> Cells:
+    cells = loose(line)
+    return (cells[0], *sorted(cells[1:-1]), cells[-1])
 
 
 def together(run: Run) -> str:
-    return table(run.output / TOGETHER, run.answer[TOGETHER], run.exact, reading=in_any_form)
+    """Check each wine's partners. The right ones in the wrong order cost as a wrong format does."""
+    path = run.output if run.task.output == TOGETHER else run.output / TOGETHER
+    table(path, run.answer[TOGETHER], run.exact, reading=with_sorted_partners)
+    try:
+        return table(path, run.answer[TOGETHER], run.exact)
+    except Wrong as fault:
+        raise Wrong(str(fault), WRONG_FORMAT, hint=ORDER_HINT) from None
 
 
 def one_file(run: Run) -> str:
-    return table(run.output, run.answer[run.task.output], run.exact, reading=in_any_form)
+    return table(run.output, run.answer[run.task.output], run.exact, reading=in_any_case)
 
 
 def task_for(name: str, arguments: str, output: str, *checks: Check) -> Task:
@@ -104,6 +125,6 @@ TASKS = [
         "wine_together",
         f"{TEMPLATE} --purchased_together",
         TOGETHER,
-        Check("every line", 5, one_file, TOGETHER_HINT),
+        Check("every line", 5, together, TOGETHER_HINT),
     ),
 ]

@@ -9,12 +9,13 @@ from tools.command import Refused
 from tools.grading.folder import MARKER
 from tools.grading.running.submission import Upload, uploads_in
 
+CANVAS_FILE = r"((?P<order>\d+)_(?P<file>.+)|(text|link)\.html)"
 # A student is told by `id`, or else by `name`. `file` is the student's own name for the file.
 LAYOUTS = {
     "Moodle": r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+(_(?P<file>.*))?",
     "Blackboard": r"[^_]+_(?P<name>.+?)_attempt_(?P<order>\d{4}(-\d\d){5})(_(?P<file>.+)|\.txt)",
-    "Canvas": r"(?P<name>.*?)_(?P<late>LATE_)?(?P<id>\d+)_"
-    r"((?P<order>\d+)_(?P<file>.+)|(text|link)\.html)",
+    "anonymous Canvas": r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z\d]+)_" + CANVAS_FILE,
+    "Canvas": r"(?P<name>.*?)_(?P<late>LATE_)?(?P<id>\d+)_" + CANVAS_FILE,
 }
 # Where a platform has its ids, a name such as ann_2026_03_01.zip has a date.
 DATE = re.compile(r"20\d\d_\d\d?_|\d\d?_\d\d?_20\d\d(?!\d)")

@@ -7,9 +7,10 @@ from pathlib import Path
 from tools.grading.classroom import gradebook, saved
 from tools.grading.classroom.adjustments import Adjustment, read_adjustments
 from tools.grading.classroom.downloads import Student
+from tools.grading.classroom.schedule import Attempt, Schedule
 from tools.grading.folder import ADJUSTMENTS, renew, set_aside, write_whole
 from tools.grading.marking import feedback
-from tools.grading.marking.verdicts import Result, grade
+from tools.grading.marking.verdicts import Result
 from tools.grading.running.execution import Plan
 from tools.grading.running.submission import Work
 from tools.grading.task import Task
@@ -101,6 +102,15 @@ class Classroom:
         text = (record.out / "report.txt").read_bytes()
         renew(out / "feedback" / f"{record.student.label}.txt", text, out)
 
+    def has_due(self, record: Record) -> bool:
+        return any(record.is_due(task, terms) for task, terms in self.terms.items())
+
+    def summary(self, record: Record, task: Task) -> str:
+        result = self.row_of(record).results[task.name]
+        adjusted = "adjusted" if result.score != result.earned else ""
+        parts = [result.verdict, feedback.score_text(result), result.error, adjusted]
+        return f"{record.student.label!r} {task.name}: {', '.join(filter(None, parts))}"
+
     def grade_again(self, task: str) -> None:
         """Once all have a task graded, asking for it by name can only mean: once more."""
         readable = [record for record in self.records if not record.work.fault]
@@ -108,8 +118,8 @@ class Classroom:
             for record in readable:
                 record.keep(record.results[task], terms="")
 
-    def grade(self, inputs: Inputs, are_named: bool, with_charts: bool) -> bool:
-        """Whether every row has a score."""
+    def grade(self, inputs: Inputs, are_named: bool, with_charts: bool, jobs: int) -> bool:
+        """Grade what is due, up to `jobs` scripts at once. Return whether every row has a score."""
         tasks, plan = [task for task in self.rubric if task.name in inputs], self.plan
         self.terms = {t.name: saved.terms_of(t, inputs[t.name], plan.time_scale) for t in tasks}
         for task in tasks if are_named else []:
@@ -117,19 +127,28 @@ class Classroom:
         for name in "gradebook.csv", "canvas.csv":
             set_aside(plan.out / name, plan.out)
         books = self.write_books()
-        for place, record in enumerate(self.records, 1):
+        records, due = {record.student.label: record for record in self.records}, []
+        for label, record in records.items():
             for task in tasks:
-                if is_due := record.is_due(task.name, self.terms[task.name]):
-                    own = replace(plan, out=record.out)
-                    result = grade(task, inputs[task.name], own, record.work)
-                    record.keep(result, self.terms[task.name])
-                    self.write_books()
-                result = self.row_of(record).results[task.name]
-                said = [result.verdict, feedback.score_text(result), result.error]
-                said += ["as saved"] * (not is_due) + ["adjusted"] * (result.score != result.earned)
-                who = f"[{place}/{len(self.records)}] {record.student.label!r}"
-                print(f"{who} {task.name}: {', '.join(filter(None, said))}")
-            self.write_feedback(record, with_charts)
+                if record.is_due(task.name, self.terms[task.name]):
+                    due.append(Attempt(label, task, inputs[task.name], record.work, record.out))
+                else:
+                    print(self.summary(record, task) + ", as saved")
+            if not self.has_due(record):
+                self.write_feedback(record, with_charts)
+        schedule = Schedule(due, plan, jobs)
+        if due:
+            print(f"{schedule.progress()} Grading, {schedule.jobs} at a time")
+
+        def report(attempt: Attempt, result: Result) -> None:
+            record = records[attempt.student]
+            record.keep(result, self.terms[attempt.task.name])
+            self.write_books()
+            if not self.has_due(record):
+                self.write_feedback(record, with_charts)
+            print(schedule.progress(), self.summary(record, attempt.task))
+
+        schedule.run(report)
         print(f"Wrote {', '.join(map(short, books))}, and {short(plan.out / 'feedback')}/")
         rows = list(map(self.row_of, self.records))
         for row in rows:

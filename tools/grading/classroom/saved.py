@@ -16,6 +16,7 @@ def terms_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
     """All that a result depends on, but for the submission."""
     weights = {check.name: check.weight for check in task.checks}
     rules = [task.script, task.arguments, task.points, task.time_limit, task.thresholds, weights]
+    rules.append(task.dataframes)
     grader = sorted(Path(__file__).parents[1].rglob("*.py"))
     return repr([rules, time_scale, str(spark_submit()), digest([*inputs.values(), *grader])])
 

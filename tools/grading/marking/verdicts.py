@@ -4,7 +4,8 @@ import re
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +13,11 @@ from tools.grading.classroom.adjustments import Adjustment
 from tools.grading.folder import set_aside
 from tools.grading.running.execution import Plan, demonstrate, examine
 from tools.grading.running.submission import Work
-from tools.grading.task import ONLY_RDDS, Check, GraderError, Run, Task, Wrong
+from tools.grading.task import ONLY_RDDS, Check, GraderError, Overloaded, Run, Task, Wrong
 from tools.paths import ROOT
 
 PASS, PART, FAIL, ERROR = "PASS", "PART", "FAIL", "GRADER ERROR"
+STRICT_HINT = "`./run_all.sh grade` accepts this; a plain run checks our own scripts more strictly"
 
 
 class Mark(NamedTuple):
@@ -36,6 +38,7 @@ class Result:
     seconds: float = 0
     command: str = ""
     adjustment: Adjustment = Adjustment()
+    may_be_load: bool = False
 
     @property
     def earned(self) -> float | None:
@@ -82,6 +85,11 @@ def mark_for(check: Check, run: Run) -> Mark:
         return Mark(check.name, True, possible, possible, check.judge(run))
     except Wrong as fault:
         run.flags += filter(None, [fault.flag])
+        run.may_be_load |= isinstance(fault, Overloaded)
+        if run.exact:
+            with suppress(Wrong):
+                check.judge(replace(run, exact=False, flags=[]))
+                fault.hint = STRICT_HINT
         said = with_hint(fault, check.hint)
         return Mark(check.name, False, possible * fault.share, possible, said)
 
@@ -105,12 +113,14 @@ def marked(run: Run, fault: Wrong | None) -> Result:
     marks = [mark_for(check, run) for check in checks]
     if fault:
         run.flags += filter(None, [fault.flag])
+        run.may_be_load |= isinstance(fault, Overloaded)
         return nothing_for(run, "runs", with_hint(fault), marks)
     gates = [mark for mark, check in zip(marks, checks, strict=True) if not check.weight]
     for gate in [mark_for(ONLY_RDDS, run), *gates]:
         if not gate.passed:
             return nothing_for(run, gate.check, gate.said, marks)
     if not run.output.exists():
+        run.may_be_load |= bool(run.task.stream)
         return nothing_for(run, "output", missing_output(run.task), [])
     return Result(run.task, run.output, marks, run.flags)
 
@@ -130,7 +140,7 @@ def judge(run: Run, start: Callable[[], None] = lambda: None) -> Result:
     except Exception as error:
         traceback.print_exception(error)
         result = Result(run.task, run.output, error=f"{type(error).__name__}: {error}")
-    result.seconds, result.command = seconds, run.command
+    result.seconds, result.command, result.may_be_load = seconds, run.command, run.may_be_load
     return result
 
 

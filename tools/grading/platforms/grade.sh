@@ -37,6 +37,6 @@ trap 'rm -rf "$out"' EXIT
 # The grader adds to $vocareumGradeFile and $vocareumReportFile. Its own output would join the
 # student's report, with what the rubric hides, so that goes to a log.
 export SPARK_SUBMIT GRADER_LIBRARIES=$libraries LC_ALL=C.UTF-8
-PYTHONPATH=$scripts:$libraries "$python" -P -m tools.grading.grade "$PWD" --no-charts \
+PYTHONPATH=$scripts:$libraries "$python" -P -m tools.grading.grade "$PWD" --no-charts --no-sandbox \
   --rubric "$scripts/rubric.toml" --out "$out/grade" >"$out/log" 2>&1
 [[ -f $out/grade/results.json ]] || fail "$(tail -n 1 "$out/log")"

@@ -69,9 +69,6 @@ def refuse_other_hosts() -> None:
 
 def send_requests_to(port: str) -> None:
     """tweepy's go to the replay, whatever their host. Other programs get it as their proxy."""
-    for name in list(os.environ):
-        if name.lower().endswith("_proxy"):
-            del os.environ[name]
     for name in "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY":
         os.environ[name] = f"http://127.0.0.1:{port}"
     if importlib.util.find_spec("requests"):

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 
+from tools.grading.running.scratch import files_in
+
 KEPT_BYTES = 2**19  # of a log's head, and again of its tail
 JOB, STREAMING_JOB = "SparkListenerJobStart", "Streaming job"
 # A query is an event of its own. A DataFrame that is turned into an RDD shows only in its stages.
@@ -65,8 +67,8 @@ def event_options(folder: Path) -> list[str]:
 def signs_in(folder: Path) -> str:
     """Those of the signs above that Spark's record holds. It may be too large to keep."""
     found = set()
-    for path in folder.iterdir():
+    for path in files_in(folder):
         with path.open(encoding="utf-8", errors="replace") as events:
-            for event in events:
+            while event := events.readline(2**24):
                 found |= {sign for sign in (JOB, STREAMING_JOB, *DATAFRAME_SIGNS) if sign in event}
     return " ".join(sorted(found))

@@ -30,18 +30,19 @@ class Upload(NamedTuple):
 
 
 def is_work(path: Path) -> bool:
-    """Not an environment, our own outputs, or what a Mac or Python leaves behind."""
-    if path.is_file():
+    """Return False for an environment, our own outputs, and what a Mac or Python leaves behind."""
+    if path.is_symlink() or path.is_file():
         return not path.name.startswith("._")
     left_behind = path.name.startswith(".") or path.name in ("__MACOSX", "__pycache__")
-    if left_behind or path == OUT or path.is_symlink() or not path.is_dir():
+    if left_behind or path == OUT or not path.is_dir():
         return False
     return not any((path / sign).exists() for sign in (MARKER, "pyvenv.cfg"))
 
 
 def files_in(folder: Path) -> Iterator[Path]:
+    """Yield the files and links of a student's folder, following no link."""
     for path in filter(is_work, sorted(folder.iterdir())):
-        yield from files_in(path) if path.is_dir() else [path]
+        yield from files_in(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def uploads_in(folder: Path, order: str = "") -> Iterator[Upload]:
@@ -97,6 +98,7 @@ class Work:
         self.orders: dict[Path, str] = {}
         self.notes: dict[Path, str] = {}  # for staff
         self.broken_zips: list[Path] = []
+        self.links: list[str] = []
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         try:
@@ -113,6 +115,9 @@ class Work:
     def gather(self, uploads: Iterable[Upload], folder: Path, nesting: int = 0) -> None:
         versions = defaultdict(list)
         for upload in sorted(uploads, key=age):
+            if upload.path.is_symlink():
+                self.links.append(f"{upload.name} is a link, and was left out")
+                continue
             copy(upload.path, folder / upload.name)
             versions[Path(AGAIN.sub(r"\2", str(upload.name)))].append(upload)
         for name, (*earlier, latest) in versions.items():
@@ -143,6 +148,7 @@ class Work:
         """Of several, one with just that name counts; then the latest; then the nearest."""
         if self.fault:
             raise GraderError(self.fault)
+        flags += self.links[:1]
         if not (found := self.named(name)):
             stem = re.sub(r"[\W_]", "", Path(name).stem.lower())
             packed = rf"{stem}|\.(zip|gz|tgz|tar|rar|7z|ipynb)$"

@@ -1,0 +1,51 @@
+"""How much of the machine one submission may use, and how many may run at once."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tools.grading.running.scratch import entries_in
+from tools.spark.processes import Job
+
+GIB = 2**30
+MEMORY_FOR_ONE = 1.5 * GIB  # Java's default heap, and a few Pythons
+MAX_THREADS, MAX_DISK, MAX_FILES = 2000, 4 * GIB, 50_000
+STREAMS_PER_CORE = 3  # a streaming script waits for most of its time
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_jobs() -> int:
+    by_memory = int(psutil.virtual_memory().available / MEMORY_FOR_ONE)
+    return max(min(STREAMS_PER_CORE * cores(), by_memory), 1)
+
+
+def excess_use(job: Job, scratch: Path, jobs: int) -> str:
+    """Return the limit that a job has passed, or "". It shares the memory with `jobs` - 1 more."""
+    max_memory = 0.75 * psutil.virtual_memory().total / jobs
+    threads, memory, processes = 0, 0, job.descendants()
+    for process in processes:
+        with suppress(psutil.Error):
+            threads += process.num_threads()
+            memory += process.memory_info().rss
+    if threads > MAX_THREADS:
+        return f"{MAX_THREADS} processes and threads"
+    if memory > max_memory and sum(map(own_memory, processes)) > max_memory:
+        return f"{max_memory / GIB:.1f} GiB of memory"
+    disk = 0
+    for count, (_, status) in enumerate(entries_in(scratch)):
+        disk += status.st_blocks * 512
+        if disk > MAX_DISK or count > MAX_FILES:
+            return f"{MAX_DISK // GIB} GiB of disk, or {MAX_FILES} files"
+    return ""
+
+
+def own_memory(process: psutil.Process) -> int:
+    """Return a process's share of the memory. Unlike RSS, it counts no page twice, but is slow."""
+    with suppress(psutil.Error):
+        return int(process.memory_full_info().pss)
+    return 0
