@@ -169,6 +169,22 @@ def test_a_zip_of_a_whole_folder_with_dates_in_its_names(grade, book, save, tmp_
     assert not (tmp_path / "out/canvas.csv").exists()
 
 
+def test_no_students_odd_files_stop_the_class(grade, book):
+    nests = "import os, sys\nfor name in [sys.argv[3], *'d' * 1100]: os.mkdir(name); os.chdir(name)"
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("ngram_tasks.py", LENGTHS)
+    files = {
+        "ann_1_1_ngram_tasks.py": LENGTHS,
+        "bob_2_2_ngram_tasks.py": nests + "\n1 / 0",
+        "cy_3_3_hw.zip": data.getvalue()[:53] + b"\xff" * 9 + data.getvalue()[62:],
+        "di_4_4_x_1_assignsubmission_file_ngram_tasks.py": LENGTHS,
+    }
+    grade(files)
+    assert "hw.zip does not open" in book()[3][3]
+    scores = [["ann_1", "5"], ["bob_2", "0"], ["cy_3", "0"], ["di_4", "5"]]
+    assert [row[:2] for row in book()[1:]] == scores
+
+
 def test_two_names_are_never_one_student(grade):
     said = grade({"ann_5_1_ngram_tasks.py": LENGTHS, "bob_5_2_ngram_tasks.py": WRONG}, code=1)
     assert "'ann_5_1_ngram_tasks.py' and 'bob_5_2_ngram_tasks.py'" in said

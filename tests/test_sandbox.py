@@ -117,6 +117,13 @@ def test_no_link_in_a_submission_is_followed(feedback, save, tmp_path, command, 
     assert "notes.txt is a link" in text_of(tmp_path / "out/gradebook.csv")
 
 
+def test_a_student_who_is_a_link_gets_no_classmates_marks(feedback, tmp_path):
+    (tmp_path / "class").mkdir()
+    (tmp_path / "class/Bob").symlink_to("Ann")
+    feedback(NO_SANDBOX, "")
+    assert 'Bob,0,0,"lengths: Bob is a link' in text_of(tmp_path / "out/gradebook.csv")
+
+
 @pytest.mark.sandbox
 def test_ordinary_places_are_writable_and_private(feedback, tmp_path):
     name = f"notes-of-{os.getpid()}"

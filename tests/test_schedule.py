@@ -22,6 +22,7 @@ RUBRIC = f"[tasks]\nlengths.inputs.text = '{DATA}/text/orchard.txt'\n"
 FLOODS = {
     "memory": "hoard = b'x' * 2**28",
     "processes": "for _ in range(60): subprocess.Popen(['sleep', '99'])",
+    "files": "import tempfile; hoard = tempfile.TemporaryFile(); hoard.write(b'x' * 2**25)",
     "disk": "open('/tmp/hoard', 'wb').write(b'x' * 2**25)",
 }
 

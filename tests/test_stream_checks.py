@@ -95,6 +95,10 @@ def test_each_fault_of_a_window_costs_its_own_check(out, how, checks, said):
     assert failed(result) == checks and said in result.detail
 
 
+def test_invented_rows_earn_nothing(out):
+    assert windows_result(out, 1, near, edit=partial(re.sub, r",\d+,.*", ",100,120")).score == 0
+
+
 def test_rows_that_come_too_often(out):
     assert "rows come too often" in windows_result(out, 1, near, every=5).detail
 

@@ -22,6 +22,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+MAX_CLIENTS = 32  # at once; further ones wait
+
 
 class StreamServer:
     """A context manager. With `record`, it keeps the time and bytes of each line sent."""
@@ -64,6 +66,9 @@ class StreamServer:
 
     def accept(self) -> None:
         while not self.closed.is_set():
+            if sum(client.fileno() >= 0 for client in self.clients) >= MAX_CLIENTS:
+                self.closed.wait(0.1)
+                continue
             with suppress(OSError):  # a time-out, so that closing is noticed
                 client, _ = self.listener.accept()
                 self.clients.append(client)

@@ -69,7 +69,7 @@ def charts_in(path: Path) -> Iterator[tuple[Path, Chart]]:
 def section(path: Path, chart: Chart) -> str:
     try:
         drawing = chart.draw()
-    except (ValueError, IndexError) as error:
+    except Exception as error:  # one student's odd file must not stop a class
         drawing = f"<p>This file could not be charted: {html.escape(str(error))}</p>"
     source = html.escape(f"{path.absolute().parent.name}/{path.name}")
     return f"<section><h2>{chart.title}</h2><p>{chart.caption} · {source}</p>{drawing}</section>"

@@ -85,6 +85,15 @@ def rows_in(path: Path) -> list[Row]:
     return list(dropwhile(lambda row: not row.truth, rows)) or rows
 
 
+def follows_the_stream(run: Run) -> str:
+    """Raise Wrong if no number ever changes, although the stream's cities came and went."""
+    rows = list(filter(None, map(parse_row, lines_in(run.output)))) if run.output.exists() else []
+    is_constant = len(rows) > 3 and len({(row.truth, row.estimate) for row in rows}) == 1
+    if is_constant and not run.task.files and not run.exact:
+        raise Overloaded("every row has the same numbers, so they are not the stream's")
+    return "its numbers are not constants"
+
+
 def seconds_of(row: Row) -> float:
     with suppress(ValueError, OverflowError, OSError):
         return datetime.fromisoformat(row.stamp).timestamp()
@@ -197,6 +206,7 @@ TASKS = [
         "task2.csv",
         [
             USES_STREAMING,
+            Check("uses the stream", 0, follows_the_stream, "count the cities of each window"),
             Check("format", 2, well_formed, "start with the line Time,Ground Truth,Estimation"),
             Check("timing", 3, on_time, "write one row every 10 s, and run few Spark jobs for it"),
             Check("ground truth", 5, truth_as_sent, "count the distinct cities of the last 30 s"),

@@ -1,6 +1,7 @@
 """Whose is which file, in a class as a learning platform hands it out."""
 
 import re
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,16 +32,18 @@ class Student:
 
     def uploads(self) -> Iterator[Upload]:
         for source in self.sources:
-            yield from uploads_in(source.path, source.order) if source.path.is_dir() else [source]
+            is_folder = source.path.is_dir() and not source.path.is_symlink()
+            yield from uploads_in(source.path, source.order) if is_folder else [source]
 
 
-def layout_of(path: Path) -> tuple[str, dict[str, str]]:
-    """
+def layout_of(path: Path, likeliest: str = "") -> tuple[str, dict[str, str]]:
+    """Return the platform that a name comes from, and the name's parts.
+
     >>> layout_of(Path("leeann_LATE_4711_90_task1-1.py"))[1]["file"], layout_of(Path("Ann.zip"))
     ('task1-1.py', ('', {}))
     """
-    for platform, pattern in LAYOUTS.items():
-        found = re.fullmatch(pattern, path.name)
+    for platform in sorted(LAYOUTS, key=lambda platform: platform != likeliest):
+        found = re.fullmatch(LAYOUTS[platform], path.name)
         if not found or (found["file"] and path.is_dir()):
             continue
         if not ("id" in found.groupdict() and DATE.match(path.name, found.start("id"))):
@@ -64,8 +67,11 @@ def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
     """The students, and the files that are nobody's. Outside a layout, each entry is a student."""
     students: dict[str, Student] = {}
     left_out = []
-    for path in sorted(entries_in(folder), key=lambda path: (path.is_file(), path)):
-        platform, parts = layout_of(path)
+    paths = sorted(entries_in(folder), key=lambda path: (path.is_file(), path))
+    # A student chooses the end of a name, and so can make it fit a second layout.
+    likeliest = statistics.mode([layout_of(path)[0] for path in paths] or [""])
+    for path in paths:
+        platform, parts = layout_of(path, likeliest)
         if platform:
             label = "_".join(filter(None, [parts["name"], parts.get("id")]))
         elif path.is_file() and path.suffix.lower() in STAFF_FILES:

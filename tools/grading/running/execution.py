@@ -35,6 +35,7 @@ UTF_8 = {"LC_ALL": "C.UTF-8", "PYTHONIOENCODING": "utf-8"}
 BLOCK_INTERVAL = "--conf=spark.streaming.blockInterval=2s"
 # An exported HADOOP_CONF_DIR, or a cluster's own Spark, would look for our files on HDFS.
 LOCAL_FILES = "--conf=spark.hadoop.fs.defaultFS=file:///"
+SERVES = re.compile(r"(\.bind|create_server|TCPServer|start_server)$")
 RESOURCE_ERRORS = "ModuleNotFoundError|ImportError|MemoryError"
 
 Servers = dict[int, Callable[[socket.socket], StreamServer]]  # how to serve each port
@@ -123,6 +124,8 @@ def require_a_good_end(run: Run, launch: Launch, code: int | None, log: str) -> 
     if code:
         lacks_something = code < 0 or code == 137 or re.search(RESOURCE_ERRORS, log)
         flag = "it may have failed for want of a module, or of memory" if lacks_something else ""
+        if "Address already in use" in log:
+            flag = "it may serve PORT itself, which the grader took"
         hint = "read the paths from sys.argv" if "Input path does not exist" in cause else ""
         raise Overloaded(f"exit code {code}\n{cause}", flag=flag, hint=hint)
     if launch.servers and not run.sent:
@@ -170,7 +173,7 @@ def serve(run: Run, port: int, replay_port: int) -> tuple[Servers, dict[str, str
         env["GRADER_REPLAY_PORT"] = str(replay_port)
         env["GRADER_PATH"] = os.pathsep.join(str(LIBRARIES / folder) for folder in folders)
     # Such a script may pass the tweets on to its own Spark, through PORT.
-    owns_port = servers and (on_tweepy_3 or any(name.endswith(".bind") for name in run.names))
+    owns_port = servers and (on_tweepy_3 or any(map(SERVES.search, run.names)))
     if stream and not owns_port:
         servers[port] = server_for(run, StreamServer, stream.milliseconds)
     return servers, env

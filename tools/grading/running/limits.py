@@ -36,12 +36,22 @@ def excess_use(job: Job, scratch: Path, jobs: int) -> str:
         return f"{MAX_THREADS} processes and threads"
     if memory > max_memory and sum(map(own_memory, processes)) > max_memory:
         return f"{max_memory / GIB:.1f} GiB of memory"
-    disk = 0
+    disk = sum(map(deleted_bytes, processes))
     for count, (_, status) in enumerate(entries_in(scratch)):
         disk += status.st_blocks * 512
         if disk > MAX_DISK or count > MAX_FILES:
             return f"{MAX_DISK // GIB} GiB of disk, or {MAX_FILES} files"
     return ""
+
+
+def deleted_bytes(process: psutil.Process) -> int:
+    """Return the size of the files that a process holds open, and that no folder lists any more."""
+    size = 0
+    with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
+        for descriptor in descriptors:
+            status = descriptor.stat()
+            size += 0 if status.st_nlink else status.st_blocks * 512
+    return size
 
 
 def own_memory(process: psutil.Process) -> int:

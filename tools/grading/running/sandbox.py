@@ -88,9 +88,8 @@ class Sandbox(NoSandbox):
         prefixes = {*map(Path, [*found["prefixes"], sys.prefix, sys.base_prefix])}
         system = [path for pattern in SYSTEM for path in Path("/").glob(pattern)]
         needed = [*prefixes, *map(Path, found["env"].values()), spark_submit(), libraries]
-        installed = [
-            prefix / "bin" / ours.name for prefix in prefixes for ours in ROOT.glob("*.py")
-        ]
+        ours = ["__pycache__", *(script.name for script in ROOT.glob("*.py"))]  # after pip install
+        installed = [prefix / "bin" / name for prefix in prefixes for name in ours]
         hidden = [*private, ROOT, Path.home(), *installed]
         self.mounts = mounts_for([*system, *needed, *(path.resolve() for path in needed)], hidden)
         probe(self, "Spark does not start in the sandbox", ADVICE)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+MAX_DEPTH = 20  # folders in an output; Python's own tools recurse on them
+
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
@@ -44,13 +46,16 @@ def files_in(path: Path) -> list[Path]:
 
 
 def size_of(path: Path) -> int:
-    return sum(status.st_size for _, status in entries_in(path))
+    return sum(status.st_size for _, status in entries_in(path) if stat.S_ISREG(status.st_mode))
 
 
 def copy_output(output: Path, target: Path) -> None:
     """Copy the regular files and folders of an output, once its script has ended."""
     for entry, status in entries_in(output):
+        name = entry.relative_to(output)
+        if len(name.parts) > MAX_DEPTH:
+            continue
         if stat.S_ISDIR(status.st_mode):
-            (target / entry.relative_to(output)).mkdir(parents=True)
+            (target / name).mkdir(parents=True)
         else:
-            shutil.copyfile(entry, target / entry.relative_to(output))
+            shutil.copyfile(entry, target / name)

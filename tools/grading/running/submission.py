@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import lzma
 import os
 import re
 import shutil
@@ -20,7 +21,8 @@ from tools.paths import OUT
 
 AGAIN = re.compile(r"((?:-\d+| ?\(\d+\))*)(\.py|\.zip)$", re.IGNORECASE)  # as in task1-1-2.py
 MAX_NESTING = 4  # zips in zips
-BROKEN_ZIP = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+BROKEN_DATA = (zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+BROKEN_ZIP = (OSError, EOFError, RuntimeError, ValueError, *BROKEN_DATA)
 
 
 class Upload(NamedTuple):
