@@ -10,6 +10,7 @@ OUTPUT_DIR/part-r-00000 gets the top scores as COUNT<tab>WORD.
 
 import argparse
 import glob
+import math
 import os
 import re
 import shutil
@@ -55,18 +56,18 @@ def word_counts(lines: "RDD[str]", damage: Any) -> "RDD[Tuple[str, int]]":
             counts.update(words(text.encode()))
         return ((word.decode(), times) for word, times in counts.items())
 
-    return lines.coalesce(2 * lines.context.defaultParallelism).mapPartitions(count)
+    return lines.mapPartitions(count)
 
 
 def add_pairs(one: Tuple[int, int], other: Tuple[int, int]) -> Tuple[int, int]:
     return one[0] + other[0], one[1] + other[1]
 
 
-def counts_in_both(first: "RDD[Tuple[str, int]]", second: "RDD[Tuple[str, int]]") -> "RDD[Any]":
+def counts_in_both(first: "RDD[Any]", second: "RDD[Any]", tasks: int) -> "RDD[Any]":
     """Add up each word's counts, to give (word, (count in first, count in second))."""
     in_first = first.mapValues(lambda count: (count, 0))
     in_second = second.mapValues(lambda count: (0, count))
-    return in_first.union(in_second).reduceByKey(add_pairs, first.context.defaultParallelism)
+    return in_first.union(in_second).reduceByKey(add_pairs, tasks)
 
 
 def top_words(counts: "RDD[Any]", top: int) -> List[Tuple[str, int]]:
@@ -108,6 +109,7 @@ def refuse_word(sc: SparkContext, word: str, files: "Files") -> None:
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
+BYTES_PER_TASK = 100_000_000
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -238,10 +240,21 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
     return files
 
 
+def task_count(sc: SparkContext, files: Files) -> int:
+    """Return how many tasks should share these files: enough for their size, and for every core.
+
+    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
+    """
+    text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
+                     for name, size in files.items())
+    rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
+    return max(rounds, 1) * sc.defaultParallelism
+
+
 def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), sc.defaultParallelism)
+    return sc.textFile(",".join(uris), task_count(sc, files))
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -354,8 +367,10 @@ def main() -> None:
     stop = {word.decode() for word in words(stop_text.encode())}
 
     damage = sc.accumulator(0)
-    counts = counts_in_both(word_counts(read_lines(sc, first), damage),
-                            word_counts(read_lines(sc, second), damage))
+    # Each file is at least one partition, so coalesce lets small files share a task.
+    texts = [read_lines(sc, files).coalesce(task_count(sc, files)) for files in (first, second)]
+    in_first, in_second = (word_counts(lines, damage) for lines in texts)
+    counts = counts_in_both(in_first, in_second, task_count(sc, {**first, **second}))
     counts = counts.filter(lambda pair: pair[0] not in stop and len(pair[0]) >= args.min_length)
     best = top_words(counts, args.top)
 

@@ -8,12 +8,13 @@
 
 `count` counts each sequence of N initials; `rf` divides that by the count of all sequences with
 the same first initial, and keeps shares of at least THETA. The text comes in blocks of whole
-words. Each block's n-grams are counted where it lies, and its first and last initials go to the
-driver, which finds the few n-grams that cross from one block to the next.
+words. The n-grams of each piece of a file are counted where it lies. Its first and last initials
+go to the driver, which finds the few n-grams that cross from one piece to the next.
 """
 
 import argparse
 import glob
+import math
 import os
 import re
 import shutil
@@ -25,28 +26,55 @@ from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from contextlib import suppress
 from fractions import Fraction
-from itertools import compress, islice
+from importlib.util import find_spec
+from itertools import groupby, islice
 from mmap import ACCESS_READ, mmap
-from operator import add
+from operator import add, attrgetter
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 
 MAX_N = 100
-BLOCK_BYTES = 2**16
+BLOCK_BYTES = 2**18
+NEEDS_HADOOP = re.compile(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$")  # a URI, or compressed
 
 # Tables for bytes.translate.
 SPACES = b" \t\n\r\f"
 LETTERS = bytes(0 if b in SPACES else b if bytes([b]).isalpha() else ord("?") for b in range(256))
-SPACE_MASK = bytes(0xFF if b in SPACES else 0 for b in range(256))
 INITIALS = b"?" + string.ascii_letters.encode()
 DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
 UTF8_TAILS = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
 
-Piece = Tuple[str, int, int]  # a file's name, and the start and length of a part of it, in bytes
-Block = Tuple[Piece, int, bytes]  # a piece, a block's number in it, and that block's whole words
-Edges = Tuple[Piece, int, bytes, bytes]  # the same, with only its first and its last initials
+
+class Piece(NamedTuple):
+    """A range of a file's bytes, as Hadoop splits it."""
+
+    file: str
+    start: int
+    length: int
+
+
+class Block(NamedTuple):
+    """Some whole words. The blocks of a piece follow each other in one partition."""
+
+    piece: Piece
+    text: bytes
+
+
+class Run(NamedTuple):
+    """A block's initials, after the n - 1 that come before them in its piece."""
+
+    piece: Piece
+    letters: bytes
+
+
+class Edges(NamedTuple):
+    """The first and the last n - 1 initials of a piece."""
+
+    piece: Piece
+    first: bytes
+    last: bytes
 
 
 def words(text: bytes) -> List[bytes]:
@@ -73,24 +101,8 @@ def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
     yield from counts.items()
 
 
-def joined(lines: Iterable[str]) -> Iterator[str]:
-    """Many lines at a time, as one long text is split much faster than many short ones.
-
-    >>> list(joined(["to be", "or not"]))
-    ['to be or not']
-    """
-    some, size = [], 0
-    for line in lines:
-        some.append(line)
-        size += len(line) + 1
-        if size > 2**16:
-            yield " ".join(some)
-            some, size = [], 0
-    yield " ".join(some)
-
-
 def word_lengths(text: bytes) -> List[int]:
-    r"""A faster [len(word.decode()) for word in words(text)].
+    r"""Return each word's length in characters. Without its tail bytes, a character is one byte.
 
     >>> word_lengths("a caf\xe9".encode())
     [1, 4]
@@ -99,99 +111,129 @@ def word_lengths(text: bytes) -> List[int]:
 
 
 def initials(text: bytes) -> bytes:
-    """A faster b"".join(word[:1] if word[:1].isalpha() else b"?" for word in words(text)).
-
-    An initial is a byte that follows a space. Read as huge integers, the text ANDed with its own
-    spaces, moved one byte along, keeps just those, and Python never loops over the words.
+    """Return the first letter of each word, or "?" for a word that starts with something else.
 
     >>> initials(b"The quick 'brown' fox")
     b'Tq?f'
     """
-    letters = int.from_bytes(text.translate(LETTERS), "little")
-    after_space = int.from_bytes((b" " + text).translate(SPACE_MASK), "little")
-    return (letters & after_space).to_bytes(len(text), "little").translate(None, b"\0")
+    return bytes([word[0] for word in words(text)]).translate(LETTERS)
 
 
 def ngrams(letters: bytes, n: int) -> List[bytes]:
-    """
+    """Return every sequence of n letters.
+
     >>> ngrams(b"Tqbf", 3)
     [b'Tqb', b'qbf']
     """
     return [letters[i:i + n] for i in range(len(letters) - n + 1)]
 
 
-def ngram_tally(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
-    """A faster tally(ngrams(letters, n) for letters in runs).
+def count_ngrams(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
+    """Count every sequence of n initials within each run.
 
-    Up to n = 3, an n-gram is a number in base 64, and a list counts those faster than a hash
-    table. With an initial in every 32 bits of a huge integer, one product adds to each the n - 1
-    before it, shifted into place, and so works out all the numbers at once.
-
-    >>> list(ngram_tally([b"abab", b"c"], 2))
+    >>> list(count_ngrams([b"abab", b"c"], 2))
     [(b'ab', 2), (b'ba', 1)]
     """
-    if n > 3:
-        return tally(ngrams(letters, n) for letters in runs)
-    table, shifts = [0] * 64**n, sum(1 << (32 + 6) * i for i in range(n))
-    for letters in runs:
-        digits = int.from_bytes(letters.translate(DIGITS).decode().encode("utf-32-le"), "little")
-        numbers = (digits * shifts).to_bytes(4 * (len(letters) + n), "little")
-        for number in memoryview(numbers).cast("I")[n - 1:len(letters)]:
-            table[number] += 1
-    return ((bytes(INITIALS[number >> 6 * i & 63] for i in reversed(range(n))), table[number])
-            for number in compress(range(len(table)), table))
-
-
-def crossing_ngrams(edges: Iterable[Edges], n: int) -> Iterator[List[bytes]]:
-    """For each block, the n-grams that start in an earlier block of its file and end in this one.
-
-    >>> piece = ("fox.txt", 0, 99)
-    >>> list(crossing_ngrams([(piece, 0, b"Tq", b"bf"), (piece, 1, b"jo", b"ld")], 3))
-    [[], [b'bfj', b'fjo']]
-    """
-    before: Dict[str, bytes] = defaultdict(bytes)  # the last n - 1 initials of each file so far
-    for (file, _, _), _, first, last in sorted(edges):
-        yield ngrams(before[file] + first, n)
-        before[file] = last_letters(before[file] + last, n - 1)
+    return tally(ngrams(letters, n) for letters in runs)
 
 
 def last_letters(letters: bytes, count: int) -> bytes:
     return letters[-count:] if count else b""
 
 
-def summed(counts: "RDD[Tuple[Any, int]]") -> "RDD[Tuple[Any, int]]":
-    return counts.reduceByKey(add, counts.context.defaultParallelism)
+def overlapping_runs(blocks: Iterable[Block], n: int) -> Iterator[Run]:
+    """Yield a run for each block, so that every n-gram of a piece lies in exactly one run.
 
-
-def counts_and_edges(blocks: Iterable[Block], n: int) -> Iterator[Tuple[Any, Any]]:
-    """The counts of the n-grams inside a partition's blocks, and then all those blocks' edges.
-
-    >>> list(counts_and_edges([(("fox.txt", 0, 9), 0, b"The quick")], 2))
-    [(b'Tq', 1), ('edges', [(('fox.txt', 0, 9), 0, b'T', b'q')])]
+    >>> blocks = [Block("piece", b"The quick brown"), Block("piece", b"fox")]
+    >>> [run.letters for run in overlapping_runs(blocks, 3)]
+    [b'Tqb', b'qbf']
     """
-    edges: List[Edges] = []
-
-    def initials_of(block: Block) -> bytes:
-        piece, number, text = block
-        letters = initials(text)
-        edges.append((piece, number, letters[:n - 1], last_letters(letters, n - 1)))
-        return letters
-
-    yield from ngram_tally(map(initials_of, blocks), n)
-    yield "edges", edges
+    find = initials_with_numpy if has_numpy() else initials
+    for piece, its_blocks in groupby(blocks, attrgetter("piece")):
+        letters = b""
+        for block in its_blocks:
+            letters = last_letters(letters, n - 1) + find(block.text)
+            yield Run(piece, letters)
 
 
-def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
-    both = blocks.mapPartitions(lambda part: counts_and_edges(part, n))
-    both.persist(StorageLevel.DISK_ONLY)
-    edges = both.flatMap(lambda pair: pair[1] if pair[0] == "edges" else []).collect()
-    inside = both.filter(lambda pair: pair[0] != "edges")
+def piece_edges(runs: Iterable[Run], n: int) -> Iterator[Edges]:
+    """Yield the edges of each piece.
+
+    >>> list(piece_edges([Run("piece", b"T"), Run("piece", b"Tqbf")], 3))
+    [Edges(piece='piece', first=b'Tq', last=b'bf')]
+    """
+    for piece, its_runs in groupby(runs, attrgetter("piece")):
+        first = last = b""
+        for _, letters in its_runs:
+            if len(first) < n - 1:  # then this run still starts where the piece does
+                first = letters[:n - 1]
+            last = last_letters(letters, n - 1)
+        yield Edges(piece, first, last)
+
+
+def crossing_ngrams(edges: Iterable[Edges], n: int) -> Iterator[List[bytes]]:
+    """For each piece, yield the n-grams that end in it and start in an earlier piece of its file.
+
+    >>> one, two = Piece("fox.txt", 0, 20), Piece("fox.txt", 20, 24)
+    >>> list(crossing_ngrams([Edges(one, b"Tq", b"bf"), Edges(two, b"jo", b"ld")], 3))
+    [[], [b'bfj', b'fjo']]
+    """
+    before: Dict[str, bytes] = defaultdict(bytes)  # the last n - 1 initials of each file so far
+    for piece, first, last in sorted(edges):
+        yield ngrams(before[piece.file] + first, n)
+        before[piece.file] = last_letters(before[piece.file] + last, n - 1)
+
+
+# ---- The two slow steps again, with NumPy, for the executors that have it ----
+
+
+def has_numpy() -> bool:
+    """Return whether this process can import NumPy. An executor may differ from the driver."""
+    return find_spec("numpy") is not None
+
+
+def initials_with_numpy(text: bytes) -> bytes:
+    """Return initials(text) without a Python loop. LETTERS turns white space into 0."""
+    import numpy
+
+    chars = numpy.frombuffer((b" " + text).translate(LETTERS), numpy.uint8)
+    starts_a_word = (chars[:-1] == 0) & (chars[1:] != 0)
+    return chars[1:].compress(starts_a_word).tobytes()
+
+
+def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
+    """Return count_ngrams(runs, n), using a table with one cell for each possible n-gram."""
+    import numpy
+
+    table = numpy.zeros((len(INITIALS),) * n, numpy.int64)
+    for letters in (letters for letters in runs if len(letters) >= n):
+        codes = numpy.frombuffer(letters.translate(DIGITS), numpy.uint8)
+        shifted = [codes[i:len(codes) - n + 1 + i] for i in range(n)]
+        cells = numpy.ravel_multi_index(shifted, table.shape)
+        table += numpy.bincount(cells, minlength=table.size).reshape(table.shape)
+    for cell, count in zip(numpy.argwhere(table).tolist(), table[table > 0].tolist()):
+        yield bytes([INITIALS[code] for code in cell]), count
+
+
+# ---- The jobs, on RDDs ----
+
+
+def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, int]]":
+    """Count the n-grams inside each piece, and add those that cross from one piece to the next."""
+    def count(part: Iterable[Run]) -> Iterator[Any]:
+        counter = count_ngrams_with_numpy if has_numpy() and n <= 3 else count_ngrams
+        return counter((run.letters for run in part), n)
+
+    runs = blocks.mapPartitions(lambda part: overlapping_runs(part, n))
+    runs.persist(StorageLevel.DISK_ONLY)
+    edges = runs.mapPartitions(lambda part: piece_edges(part, n)).collect()
     crossing = blocks.context.parallelize(list(tally(crossing_ngrams(edges, n))), 1)
-    return summed(inside.union(crossing).filter(lambda pair: b"?" not in pair[0]))
+    counts = runs.mapPartitions(count).union(crossing)
+    return counts.filter(lambda pair: b"?" not in pair[0]).reduceByKey(add, tasks)
 
 
 def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Tuple[bytes, str]]":
-    """Each n-gram's share among those with its first initial, if that is at least theta."""
+    """Return each n-gram's share among those with its first initial, if that is at least theta."""
     by_initial = counts.map(lambda pair: (pair[0][:1], pair[1]))
     totals = by_initial.reduceByKeyLocally(add)
 
@@ -204,25 +246,28 @@ def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Tuple
 
 
 def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
-    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
-    if len(few) < share:
-        return sorted(few)
+    heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
+    if all(len(head) < share for head in heads):
+        return sorted(pair for head in heads for pair in head)
     ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
     # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
     parts = range(ordered.getNumPartitions())
     return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
 
 
-def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction) -> Iterable[str]:
+def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction,
+                 tasks: int) -> Iterable[str]:
+    """Run one of the four jobs, and return the lines of its output."""
     if job == "wordcount":
-        counts = summed(blocks.map(utf8_text).map(words).mapPartitions(tally))
+        counts = blocks.map(utf8_text).map(words).mapPartitions(tally).reduceByKey(add, tasks)
         return (f"{word.decode()}\t{count}\n" for word, count in in_order(counts))
     if job == "lengths":
-        counts = summed(blocks.map(utf8_text).map(word_lengths).mapPartitions(tally))
+        lengths = blocks.map(utf8_text).map(word_lengths)
+        counts = lengths.mapPartitions(tally).reduceByKey(add, tasks)
         return (f"{length} {count}\n" for length, count in in_order(counts))
-    counts = ngram_counts(blocks, n)  # an initial that is not UTF-8 is no letter in any encoding
+    counts = ngram_counts(blocks, n, tasks)  # a bad byte is no letter in any encoding
     rows = in_order(frequencies(counts, theta) if job == "rf" else counts)
     return (f"{' '.join(ngram.decode())} {value}\n" for ngram, value in rows)
 
@@ -230,11 +275,27 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction) -> Ite
 # ---- Reading text in blocks ----
 
 
-def cut(text: Any, start: int, stop: int) -> Iterator[bytes]:
-    """text[start:stop] in blocks. A word belongs to the block in which it starts.
+def join_lines(lines: Iterable[str]) -> Iterator[str]:
+    """Join many lines at a time, as one long text is split much faster than many short ones.
 
-    >>> list(cut(b"one two three", 0, 5)), list(cut(b"one two three", 5, 13))
-    ([b'one two'], [b' three'])
+    >>> list(join_lines(["to be", "or not"]))
+    ['to be or not']
+    """
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line) + 1
+        if size > BLOCK_BYTES:
+            yield " ".join(batch)
+            batch, size = [], 0
+    yield " ".join(batch)
+
+
+def split_into_blocks(text: Any, start: int, stop: int) -> Iterator[bytes]:
+    """Yield text[start:stop] in blocks. A word belongs to the block in which it starts.
+
+    >>> [list(split_into_blocks(b"one two three", *span)) for span in [(0, 5), (5, 13)]]
+    [[b'one two'], [b' three']]
     """
     def word_end(place: int) -> int:
         space = re.compile(rb"[ \t\n\r\f]").search(text, place)
@@ -247,67 +308,71 @@ def cut(text: Any, start: int, stop: int) -> Iterator[bytes]:
         start = end
 
 
-def numbered(piece: Piece, texts: Iterable[bytes]) -> Iterator[Block]:
-    for number, text in enumerate(texts):
-        if b"\0" in text:  # UTF-16, or an archive
-            require_utf8(text.decode(errors="replace"), piece[0])
-        yield piece, number, text
+def make_block(piece: Piece, text: bytes) -> Block:
+    """Return a Block. Raise BadInput if its text has a NUL, as UTF-16 and archives do."""
+    if b"\0" in text:
+        require_utf8(text.decode(errors="replace"), piece.file)
+    return Block(piece, text)
 
 
-def blocks_of_lines(piece: Piece, lines: Iterable[str]) -> Iterator[Block]:
-    """textFile has turned each bad byte into U+FFFD, so that becomes a bad byte again."""
-    texts = (text.encode().replace("\ufffd".encode(), b"\xff") for text in joined(lines))
-    return numbered(piece, (block for text in texts for block in cut(text, 0, len(text))))
+def blocks_from_lines(piece: Piece, lines: Iterable[str]) -> Iterator[Block]:
+    """Yield the blocks of a piece's lines. Spark's U+FFFD for a bad byte becomes one again."""
+    for joined in join_lines(lines):
+        data = joined.encode().replace("\ufffd".encode(), b"\xff")
+        yield from (make_block(piece, text) for text in split_into_blocks(data, 0, len(data)))
 
 
-def blocks_on_disk(piece: Piece) -> Iterator[Block]:
-    """A faster blocks_of_lines for a plain local file: the lines never pass through Java."""
-    file, start, length = piece
-    with open(file, "rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as text:
-        for _, number, block in numbered(piece, cut(text, start, start + length)):
-            has_mark = start == number == 0 and block.startswith(BOM_UTF8)
-            yield piece, number, block[len(BOM_UTF8):] if has_mark else block
+def blocks_from_disk(piece: Piece) -> Iterator[Block]:
+    """Yield the blocks of a piece of a plain local file. Its lines never pass through Java."""
+    with open(piece.file, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+        texts = split_into_blocks(data, piece.start, piece.start + piece.length)
+        for number, text in enumerate(texts):
+            has_mark = piece.start == number == 0 and text.startswith(BOM_UTF8)
+            yield make_block(piece, text[len(BOM_UTF8):] if has_mark else text)
+
+
+def blocks_from_file(name_and_text: Tuple[str, str]) -> Iterator[Block]:
+    """Yield the blocks of a file that wholeTextFiles has read."""
+    name, text = name_and_text
+    return blocks_from_lines(Piece(name, 0, len(text)), [text.lstrip("\ufeff")])
 
 
 def pieces_of(lines: Any) -> List[Piece]:
-    """The part of a file that each partition of a textFile holds."""
+    """Return the piece that each partition of a textFile holds."""
     pieces = []
     for partition in lines._jrdd.partitions():
         file, _, span = partition.inputSplit().toString().rpartition(":")  # NAME:START+LENGTH
         start, length = map(int, span.split("+"))
-        pieces.append((re.sub("^file:", "", file), start, length))
+        pieces.append(Piece(re.sub("^file:", "", file), start, length))
     return pieces
 
 
-def blocks_of_file(named: Tuple[str, str]) -> Iterator[Block]:
-    file, text = named
-    return blocks_of_lines((file, 0, len(text)), [text.lstrip("\ufeff")])
-
-
-def read_blocks(lines: "RDD[str]") -> "RDD[Block]":
+def read_blocks(lines: "RDD[str]", tasks: int) -> "RDD[Block]":
+    """Return the blocks of a textFile, read in the fastest way that its files allow."""
     pieces, sc = pieces_of(lines), lines.context
-    if not any(re.search(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$", file) for file, *_ in pieces):
-        filled = [(file, start, length) for file, start, length in pieces if length]
-        tasks = min(len(filled) or 1, sc.defaultParallelism)
-        return sc.parallelize(filled, tasks).flatMap(blocks_on_disk)
-    if len(pieces) > 100 and all(length < 2**20 for _, _, length in pieces):
+    if not any(NEEDS_HADOOP.search(piece.file) for piece in pieces):
+        filled = [piece for piece in pieces if piece.length]
+        return sc.parallelize(filled, min(len(filled) or 1, tasks)).flatMap(blocks_from_disk)
+    if len(pieces) > 100 and all(piece.length < 2**20 for piece in pieces):
         # A task for each of many small files is slow, and wholeTextFiles packs them together.
-        return sc.wholeTextFiles(str(lines.name()), sc.defaultParallelism).flatMap(blocks_of_file)
-    return lines.mapPartitionsWithIndex(lambda index, part: blocks_of_lines(pieces[index], part))
+        return sc.wholeTextFiles(str(lines.name()), tasks).flatMap(blocks_from_file)
+    return lines.mapPartitionsWithIndex(lambda index, part: blocks_from_lines(pieces[index], part))
 
 
 def utf8_text(block: Block) -> bytes:
-    (file, _, _), _, text = block
+    """Return a block's text. Raise BadInput if it is not UTF-8."""
     try:
-        text.decode()
+        block.text.decode()
     except UnicodeDecodeError as error:
-        require_utf8(text[max(error.start - 20, 0):].decode(errors="replace"), file)
-    return text
+        near = block.text[max(error.start - 20, 0):]
+        require_utf8(near.decode(errors="replace"), block.piece.file)
+    return block.text
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
+BYTES_PER_TASK = 100_000_000
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -438,10 +503,21 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
     return files
 
 
+def task_count(sc: SparkContext, files: Files) -> int:
+    """Return how many tasks should share these files: enough for their size, and for every core.
+
+    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
+    """
+    text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
+                     for name, size in files.items())
+    rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
+    return max(rounds, 1) * sc.defaultParallelism
+
+
 def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), sc.defaultParallelism)
+    return sc.textFile(",".join(uris), task_count(sc, files))
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -554,8 +630,10 @@ def main() -> None:
     args = parse_args()
     sc = create_context()
     part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
-    blocks = read_blocks(read_lines(sc, input_files(sc, args.input, [part, success])))
-    write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta), success: []})
+    files = input_files(sc, args.input, [part, success])
+    tasks = task_count(sc, files)
+    blocks = read_blocks(read_lines(sc, files), tasks)
+    write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta, tasks), success: []})
 
 
 if __name__ == "__main__":

@@ -127,14 +127,20 @@ def is_named(city: Optional[str]) -> bool:
     return city is not None
 
 
-def read_cities(sc: SparkContext, path: str, output: str) -> "RDD[Optional[str]]":
-    lines = read_lines(sc, input_files(sc, path, [output]))
-    return lines.filter(lambda line: line.strip() != "").map(lambda line: city_in(line, path))
+def parse_cities(lines: "RDD[str]", source: str) -> "RDD[Optional[str]]":
+    return lines.filter(lambda line: line.strip() != "").map(lambda line: city_in(line, source))
+
+
+def require_city_field(cities: "RDD[Optional[str]]", source: str) -> None:
+    """Raise BadInput if an input has rows, and none of them has a city."""
+    if cities.filter(is_named).isEmpty() and not cities.isEmpty():
+        raise BadInput(f'no row of {source} has a "city"; is it a file of businesses?')
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
+BYTES_PER_TASK = 100_000_000
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -265,10 +271,21 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
     return files
 
 
+def task_count(sc: SparkContext, files: Files) -> int:
+    """Return how many tasks should share these files: enough for their size, and for every core.
+
+    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
+    """
+    text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
+                     for name, size in files.items())
+    rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
+    return max(rounds, 1) * sc.defaultParallelism
+
+
 def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), sc.defaultParallelism)
+    return sc.textFile(",".join(uris), task_count(sc, files))
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -373,17 +390,21 @@ def parse_args() -> argparse.Namespace:
 def main() -> None:
     args = parse_args()
     sc = create_context()
-    first, second = (read_cities(sc, path, args.output) for path in (args.first, args.second))
+    first_files, second_files = (input_files(sc, path, [args.output])
+                                 for path in (args.first, args.second))
+    # coalesce lets small files share a task. It may reorder them, so the second input has none.
+    tasks = task_count(sc, first_files)
+    first = parse_cities(read_lines(sc, first_files).coalesce(tasks), args.first)
+    second = parse_cities(read_lines(sc, second_files), args.second)
 
-    keys = first.filter(is_named).distinct(sc.defaultParallelism).cache()
+    keys = first.filter(is_named).distinct(tasks).cache()
     key_count = keys.count()
     bloom = filled_filter(keys, *filter_shape(key_count, args.fpr))
     answer = predictions(second, bloom).collect()
 
     if "1" not in answer:  # one seen city shows that both files have cities
-        for path, cities in (args.first, first), (args.second, second):
-            if cities.filter(is_named).isEmpty() and not cities.isEmpty():
-                raise BadInput(f'no row of {path} has a "city"; is it a file of businesses?')
+        require_city_field(first, args.first)
+        require_city_field(second, args.second)
     print(f"{key_count} keys, {bloom.size} bits, {bloom.k} hash functions, "
           f"expected false positive rate {bloom.expected_rate():.2g}", file=sys.stderr)
     write_files(sc, {args.output: [" ".join(answer)]})

@@ -13,6 +13,7 @@ import gc
 import glob
 import html
 import json
+import math
 import os
 import re
 import shutil
@@ -87,18 +88,18 @@ def tsv_line(row: Iterable[Any]) -> str:
 
 
 def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
-    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
-    if len(few) < share:
-        return sorted(few)
+    heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
+    if all(len(head) < share for head in heads):
+        return sorted(pair for head in heads for pair in head)
     ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
     # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
     parts = range(ordered.getNumPartitions())
     return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
 
 
-def each_once(copies: "RDD[Tweet]") -> "RDD[Tweet]":
+def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
     """For each id, the last edit's copy with the most tags. An edit cancels earlier ids."""
     def by_id(tweet: Tweet) -> Iterator[Tuple[str, Any]]:
         yield str(tweet.id), tweet  # as text: ids end alike, so as numbers they would hash alike
@@ -110,8 +111,7 @@ def each_once(copies: "RDD[Tweet]") -> "RDD[Tweet]":
             return None
         return max(one, other, key=lambda copy: (copy.edited_at, len(copy.tags), copy))
 
-    cores = copies.context.defaultParallelism
-    return copies.flatMap(by_id).reduceByKey(fuller, cores).values().filter(bool)
+    return copies.flatMap(by_id).reduceByKey(fuller, tasks).values().filter(bool)
 
 
 def tags_by_tweet(tweets: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
@@ -519,8 +519,8 @@ def read_with_whole_arrays(sc: Any, files: "Files") -> "RDD[str]":
                 unsplit_bytes = max(unsplit_bytes, size)
     settings = sc._jsc.hadoopConfiguration()
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", unsplit_bytes)
-    lines = read_lines(sc, files)
-    return lines.coalesce(1) if longest_line > 8 * MIB else lines  # the heap has room for one
+    tasks = 1 if longest_line > 8 * MIB else task_count(sc, files)  # the heap has room for one
+    return read_lines(sc, files).coalesce(tasks)
 
 
 def tweet_files(files: "Files") -> "Files":
@@ -593,13 +593,13 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
                     skipped, first = skipped + 1, first or f"{text[:80]!a}: {found}"
         skips.add([(index, first, skipped)] if skipped else [])
 
-    # A task for each of many small files would be slow.
-    return lines.coalesce(2 * lines.context.defaultParallelism).mapPartitionsWithIndex(read_part)
+    return lines.mapPartitionsWithIndex(read_part)
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
+BYTES_PER_TASK = 100_000_000
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -730,10 +730,21 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
     return files
 
 
+def task_count(sc: SparkContext, files: Files) -> int:
+    """Return how many tasks should share these files: enough for their size, and for every core.
+
+    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
+    """
+    text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
+                     for name, size in files.items())
+    rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
+    return max(rounds, 1) * sc.defaultParallelism
+
+
 def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), sc.defaultParallelism)
+    return sc.textFile(",".join(uris), task_count(sc, files))
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -846,7 +857,7 @@ def main() -> None:
     read = partial(tweet_of, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
-    tweets = each_once(copies).persist(StorageLevel.DISK_ONLY)
+    tweets = deduplicate(copies, task_count(sc, files)).persist(StorageLevel.DISK_ONLY)
     in_window = tweets.map(lambda tweet: tweet.window).countByValue()
     skipped = f"unreadable lines skipped: {sum(count for _, _, count in set(skips.value))}"
     skipped += f"; the first is {min(skips.value)[1]}" if skips.value else ""

@@ -13,6 +13,7 @@ are sums by key. For partners, rows are gathered into baskets, and baskets are g
 import argparse
 import csv
 import glob
+import math
 import os
 import re
 import shutil
@@ -142,10 +143,9 @@ def winery_spellings(sales: "RDD[Tuple[Sale, int]]") -> Dict[str, str]:
     return {folded(name): name for name in best_last}
 
 
-def totals(summaries: "RDD[Summary]", varieties: Set[str]) -> Totals:
+def totals(summaries: "RDD[Summary]", varieties: Set[str], tasks: int) -> Totals:
     """Like rows are counted first, so that the arithmetic is done once for all of them."""
-    cores = summaries.context.defaultParallelism
-    sales = summaries.flatMap(lambda summary: summary.sales.items()).reduceByKey(add, cores)
+    sales = summaries.flatMap(lambda summary: summary.sales.items()).reduceByKey(add, tasks)
     spelling = winery_spellings(sales)
 
     def amounts(pair: Tuple[Sale, int]) -> Iterator[Tuple[Tuple[str, str, Any], Decimal]]:
@@ -164,24 +164,24 @@ def totals(summaries: "RDD[Summary]", varieties: Set[str]) -> Totals:
 
 
 def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
-    """sorted(pairs.collect()), but a large result is sorted by Spark and fetched in parts."""
+    """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    few = pairs.mapPartitions(lambda part: islice(part, share)).collect()
-    if len(few) < share:
-        return sorted(few)
+    heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
+    if all(len(head) < share for head in heads):
+        return sorted(pair for head in heads for pair in head)
     ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
     # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
     parts = range(ordered.getNumPartitions())
     return (pair for part in parts for pair in ordered.context.runJob(ordered, iter, [part]))
 
 
-def together_lines(summaries: "RDD[Summary]") -> Iterator[str]:
+def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
     lines = (
         summaries.flatMap(lambda summary: summary.baskets.items())
-        .reduceByKey(iadd, summaries.context.defaultParallelism)
+        .reduceByKey(iadd, tasks)
         .mapPartitions(lambda baskets: chunks(baskets, AT_ONCE))
         .flatMap(baskets_by_wine)
-        .reduceByKey(iadd)
+        .reduceByKey(iadd, tasks)
         .map(lambda pair: (pair[0], best_partners(*pair)))
     )
     return (line for _, line in in_order(lines, at_once=10_000))  # a line may list many partners
@@ -486,6 +486,7 @@ def require_agreement(reports: List[FileReport], source: str) -> None:
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
+BYTES_PER_TASK = 100_000_000
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -616,10 +617,21 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
     return files
 
 
+def task_count(sc: SparkContext, files: Files) -> int:
+    """Return how many tasks should share these files: enough for their size, and for every core.
+
+    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
+    """
+    text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
+                     for name, size in files.items())
+    rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
+    return max(rounds, 1) * sc.defaultParallelism
+
+
 def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), sc.defaultParallelism)
+    return sc.textFile(",".join(uris), task_count(sc, files))
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -761,7 +773,8 @@ def main() -> None:
     # A quoted cell may hold line breaks, so each file must be one partition.
     settings = sc._jsc.hadoopConfiguration()
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
-    lines = read_lines(sc, input_files(sc, args.input, args.outputs.values()))
+    files = input_files(sc, args.input, args.outputs.values())
+    lines, tasks = read_lines(sc, files), task_count(sc, files)
 
     skipped = sc.accumulator(0) if args.skip_bad_rows else None
     reports = sc.accumulator([], AddingAccumulatorParam([]))
@@ -770,7 +783,9 @@ def main() -> None:
         purchases = read_file(file, args.input, skipped, lambda one: reports.add([(index, one)]))
         return map(summary_of, chunks(purchases, AT_ONCE))
 
-    summaries = lines.mapPartitionsWithIndex(summarise).persist(StorageLevel.DISK_ONLY)
+    # With coalesce, small files share a task, and each is still read on its own.
+    summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)
+    summaries.persist(StorageLevel.DISK_ONLY)
     is_empty = summaries.count() == 0
     require_agreement([one for _, one in sorted(reports.value, key=itemgetter(0))], args.input)
     if is_empty:
@@ -781,10 +796,10 @@ def main() -> None:
 
     results: Dict[Tuple[str, str], Iterable[str]] = defaultdict(list)
     if (TOGETHER, ALL) in args.outputs:
-        results[TOGETHER, ALL] = together_lines(summaries)
+        results[TOGETHER, ALL] = together_lines(summaries, tasks)
     varieties = {variety for analysis, variety in args.outputs if analysis in TOTALS}
     if varieties:
-        tables = totals(summaries, varieties)
+        tables = totals(summaries, varieties, tasks)
         results.update((key, ranked_lines(amounts)) for key, amounts in tables.items())
     for variety in args.variety:
         if ("bottles_sold", folded(variety)) not in results:

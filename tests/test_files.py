@@ -7,6 +7,7 @@ import os
 import stat
 from contextlib import chdir
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
@@ -282,6 +283,7 @@ def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp
     for i in range(120):
         save(f"text/{i}", "\ufeffa b\r\nc")
         save(f"tweets/{i}.bz2", bz2.compress(f"[\n{json_lines(tweet(i, 'tea'))}]".encode()))
+        save(f"wine/{i}.csv", (CASES / "one_purchase.csv").read_bytes())
     text, out = uri(tmp_path / "text"), tmp_path / "out"
     sc.setJobGroup(str(tmp_path), "")
     call(ngram_tasks, "count", text, out, 2)
@@ -290,6 +292,22 @@ def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp
     assert lines_of(out / "part-r-00000") == ["120\ta", "120\tc"]
     call(tweet_analysis, tmp_path / "tweets", out)
     assert lines_of(out / "hashtags.tsv") == ["tea\t120"]
+    call(wine_analysis, tmp_path / "wine", out)
+    assert lines_of(out / "bottles_sold.csv") == ["1\t240"]
     tracker = sc.statusTracker()
     jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup(str(tmp_path)))
     assert max(tracker.getStageInfo(stage).numTasks for job in jobs for stage in job.stageIds) < 10
+
+
+@pytest.mark.parametrize(
+    "files, cores, tasks",
+    [
+        ({"a": 0}, 2, 2),
+        ({"a": 10**6}, 16, 16),
+        ({"a": 10**9}, 2, 10),
+        ({"a": 10**9}, 4, 12),
+        ({f"{i}.gz": 10**7 for i in range(25)}, 2, 10),
+    ],
+)
+def test_tasks_follow_the_inputs_size_with_the_cores_as_a_floor(files, cores, tasks):
+    assert common_words.task_count(SimpleNamespace(defaultParallelism=cores), files) == tasks

@@ -62,7 +62,7 @@ def test_python_3_6_with_the_standard_library_and_pyspark(script):
         "pyspark",
         "pyspark.accumulators",
         "pyspark.streaming",
-        *["tweepy"] * (script == "task3.py"),
+        {"task3.py": "tweepy", "ngram_tasks.py": "numpy"}.get(script),
     }
     assert {name.partition(".")[0] for name in modules - allowed} <= sys.stdlib_module_names - {
         "dataclasses",
