@@ -38,7 +38,8 @@ def words(text: bytes) -> List[bytes]:
 
 
 def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
-    """
+    """Split items into lists of this size. The last may be shorter.
+
     >>> list(chunks("abc", 2))
     [['a', 'b'], ['c']]
     """

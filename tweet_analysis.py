@@ -4,8 +4,9 @@
     spark-submit tweet_analysis.py data/tweets.jsonl out/tweets
 
 INPUT is JSON Lines, a JSON array, or the unpacked folder of your own X archive. Each tweet counts
-once, and each output is a small pipeline over those. A trend is a rise, not a large count: with o
-authors in a window and e in the one before (at least 1), a tag scores (o - e)^2 / e, if o >= 5.
+once. One pass sums up the tweets in batches, and the sums are then merged by tag and by user.
+A trend is a rise, not a large count: with o authors in a window and e in the one before (at
+least 1), a tag scores (o - e)^2 / e, if o >= 5.
 """
 
 import argparse
@@ -28,7 +29,6 @@ from datetime import datetime
 from fractions import Fraction
 from functools import partial
 from itertools import chain, groupby, islice
-from operator import add
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
@@ -36,12 +36,15 @@ from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.accumulators import AddingAccumulatorParam
 
 MIN_AUTHORS = 5
+AT_ONCE = 50_000  # Spark moves one summary of this many tweets much faster than the tweets
 WINDOWS = {"day": (86400, "%Y-%m-%d"), "hour": (3600, "%Y-%m-%dT%H")}  # seconds, and the label
 UNKNOWN = -1  # in place of a user or a window
 NOBODY = (UNKNOWN, "")
 OUTPUTS = ("top_hashtags", "hashtags", "tweet_hashtags", "top_users", "top_by_window", "trending")
 
 Json = Dict[str, Any]
+Author = Tuple[int, str]  # a user's id or, in a file without those, UNKNOWN and the handle
+Uses = Dict[Tuple[int, Author], int]  # how often each author used a tag in each window
 
 
 class Tweet(NamedTuple):
@@ -55,13 +58,78 @@ class Tweet(NamedTuple):
     edited_at: str  # on Mastodon, where an edit keeps its id
 
 
-def author_of(tweet: Tweet) -> Tuple[int, str]:
-    """A user's id or, in a file without those, the handle."""
-    return tweet.user, tweet.handle if tweet.user == UNKNOWN else ""
+class Activity(NamedTuple):
+    """What is known of one user."""
+
+    tweets: int
+    latest_id: int  # of the tweets that have a handle
+    handle: str
+
+
+class Summary(NamedTuple):
+    """What the outputs need of some tweets."""
+
+    windows: Dict[int, int]  # how many tweets each has
+    tagged: List[Tuple[int, Tuple[str, ...]]]  # the id and tags of each tweet with a tag
+    users: Dict[Author, Activity]
+    tags: Dict[str, Uses]
+
+
+class TagReport(NamedTuple):
+    """A tag's uses, and its authors without retweets, in each window."""
+
+    tag: str
+    uses: Dict[int, int]
+    authors: Dict[int, int]
+
+
+def summarise(tweets: List[Tweet]) -> Summary:
+    """Sum up a batch of tweets. A retweet's tags count as uses, but by nobody."""
+    by_author: Any = defaultdict(list)
+    tags: Any = defaultdict(Counter)
+    for tweet in tweets:
+        author = tweet.user, tweet.handle if tweet.user == UNKNOWN else ""
+        by_author[author].append((tweet.id if tweet.handle else UNKNOWN, tweet.handle))
+        for tag in tweet.tags:
+            tags[tag][tweet.window, NOBODY if tweet.is_retweet else author] += 1
+    users = {author: Activity(len(own), *max(own)) for author, own in by_author.items()}
+    tagged = [(tweet.id, tweet.tags) for tweet in tweets if tweet.tags]
+    return Summary(Counter(tweet.window for tweet in tweets), tagged, users, dict(tags))
+
+
+def merge_activity(one: Activity, other: Activity) -> Activity:
+    """Add two records of a user, and keep the later handle.
+
+    >>> merge_activity(Activity(2, 7, "old"), Activity(1, 9, "new"))
+    Activity(tweets=3, latest_id=9, handle='new')
+    """
+    later = one if one.latest_id > other.latest_id else other
+    return Activity(one.tweets + other.tweets, later.latest_id, later.handle)
+
+
+def merge_counters(one: Any, other: Any) -> Any:
+    """Add the second Counter to the first, in place."""
+    one.update(other)
+    return one
+
+
+def report_on(tag: str, uses: Uses) -> TagReport:
+    """Count a tag's uses and authors in each window.
+
+    >>> report_on("tea", {(1, (7, "")): 2, (1, NOBODY): 1})
+    TagReport(tag='tea', uses={1: 3}, authors={1: 1})
+    """
+    report = TagReport(tag, {}, {})
+    for (window, author), count in uses.items():
+        report.uses[window] = report.uses.get(window, 0) + count
+        if author != NOBODY:
+            report.authors[window] = report.authors.get(window, 0) + 1
+    return report
 
 
 def rank(pair: Tuple[Any, Any]) -> Tuple[Any, Any]:
-    """
+    """Return a sort key for (name, count) that puts the highest count first, and ties by name.
+
     >>> sorted([("rain", 1), ("tea", 2), ("art", 1)], key=rank)
     [('tea', 2), ('art', 1), ('rain', 1)]
     """
@@ -69,7 +137,8 @@ def rank(pair: Tuple[Any, Any]) -> Tuple[Any, Any]:
 
 
 def trend_score(now: int, before: int) -> Fraction:
-    """
+    """Score a rise from `before` authors to `now`.
+
     >>> float(trend_score(7, 2)), float(trend_score(6, 0))
     (12.5, 25.0)
     """
@@ -87,6 +156,22 @@ def tsv_line(row: Iterable[Any]) -> str:
     return re.sub('(^|\t)"', "\\1'\"", line) if '"' in line else line
 
 
+def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
+    """Split items into lists of this size. The last may be shorter.
+
+    >>> list(chunks("abc", 2))
+    [['a', 'b'], ['c']]
+    """
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def peek(items: Iterator[Any], count: int) -> Tuple[List[Any], Iterator[Any]]:
+    """Return the first items as a list, and an iterator over all of them."""
+    head = list(islice(items, count))
+    return head, chain(head, items)
+
+
 def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
@@ -100,7 +185,7 @@ def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
 
 
 def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
-    """For each id, the last edit's copy with the most tags. An edit cancels earlier ids."""
+    """Keep, for each id, the last edit's copy with the most tags. An edit cancels earlier ids."""
     def by_id(tweet: Tweet) -> Iterator[Tuple[str, Any]]:
         yield str(tweet.id), tweet  # as text: ids end alike, so as numbers they would hash alike
         for old in tweet.replaces:
@@ -114,57 +199,57 @@ def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
     return copies.flatMap(by_id).reduceByKey(fuller, tasks).values().filter(bool)
 
 
-def tags_by_tweet(tweets: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
-    tagged = tweets.filter(lambda tweet: bool(tweet.tags)).map(lambda tweet: (tweet.id, tweet.tags))
+def tags_by_tweet(summaries: "RDD[Summary]") -> Iterator[Tuple[Any, ...]]:
+    """Yield the id and the tags of each tweet that has any, in order of id."""
+    tagged = summaries.flatMap(lambda summary: summary.tagged)
     return ((number, *tags) for number, tags in in_order(tagged))
 
 
-def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[Any, str, int]]:
-    """Each leader's id, the handle on their last tweet that has one, and their tweets."""
+def top_users(summaries: "RDD[Summary]", top: int) -> List[Tuple[Any, str, int]]:
+    """Return the id, latest handle and number of tweets of the users with the most."""
     leaders = (
-        tweets.keyBy(author_of)
-        .mapValues(lambda tweet: (1, (tweet.handle != "", tweet.id, tweet.handle)))
-        .reduceByKey(lambda one, other: (one[0] + other[0], max(one[1], other[1])))
+        summaries.flatMap(lambda summary: summary.users.items())
+        .reduceByKey(merge_activity, summaries.getNumPartitions())
         .filter(lambda pair: pair[0] != NOBODY)
-        .takeOrdered(top, key=lambda pair: (-pair[1][0], pair[0]))
+        .takeOrdered(top, key=lambda pair: (-pair[1].tweets, pair[0]))
     )
-    return [("" if user == UNKNOWN else user, handle, count)
-            for (user, _), (count, (_, _, handle)) in leaders]
+    return [("" if user == UNKNOWN else user, activity.handle, activity.tweets)
+            for (user, _), activity in leaders]
 
 
-def tag_uses(tweets: "RDD[Tweet]") -> "RDD[Tuple[Tuple[int, str], int]]":
-    """How often each tag is used in each window."""
-    uses = tweets.flatMap(lambda tweet: [((tweet.window, tag), 1) for tag in tweet.tags])
-    return uses.reduceByKey(add)
+def tag_reports(summaries: "RDD[Summary]") -> "RDD[TagReport]":
+    """Merge the summaries into one report for each tag."""
+    return (
+        summaries.flatMap(lambda summary: summary.tags.items())
+        .reduceByKey(merge_counters, summaries.getNumPartitions())
+        .map(lambda pair: report_on(*pair))
+    )
 
 
-def ranked_tags(uses: "RDD[Tuple[Tuple[int, str], int]]") -> Iterator[Tuple[str, int]]:
-    counts = uses.map(lambda pair: (pair[0][1], pair[1])).reduceByKey(add)
+def ranked_tags(reports: "RDD[TagReport]") -> Iterator[Tuple[str, int]]:
+    """Yield each tag and its count, the highest first."""
+    counts = reports.map(lambda report: (report.tag, sum(report.uses.values())))
     return (pair for _, pair in in_order(counts.keyBy(rank)))
 
 
-def top_by_window(uses: "RDD[Tuple[Tuple[int, str], int]]", top: int) -> List[Tuple[int, str, int]]:
-    best = uses.filter(lambda pair: pair[0][0] != UNKNOWN).takeOrdered(top, rank)
+def top_by_window(reports: "RDD[TagReport]", top: int) -> List[Tuple[int, str, int]]:
+    """Return the highest counts of any tag in any window, as (window, tag, count)."""
+    def counts(report: TagReport) -> Any:
+        return [((window, report.tag), n) for window, n in report.uses.items() if window != UNKNOWN]
+
+    best = reports.flatMap(counts).takeOrdered(top, rank)
     return [(window, tag, count) for (window, tag), count in best]
 
 
-def trends(tweets: "RDD[Tweet]", windows: Set[int], top: int) -> Iterator[Tuple[Any, ...]]:
-    """For each window, the tags whose authors rose most: tag, authors, authors before, score."""
-    def rises(pair: Tuple[str, Iterable[Tuple[int, Any]]]) -> Iterator[Tuple[Any, ...]]:
-        tag, uses = pair
-        authors = Counter(window for window, _ in set(uses))
-        for window, now in authors.items():
-            before = authors[window - 1]
+def trends(reports: "RDD[TagReport]", windows: Set[int], top: int) -> Iterator[Tuple[Any, ...]]:
+    """Yield each window's steepest rises, as (window, tag, authors, authors before, score)."""
+    def rises(report: TagReport) -> Iterator[Tuple[Any, ...]]:
+        for window, now in report.authors.items():
+            before = report.authors.get(window - 1, 0)
             if window - 1 in windows and now >= MIN_AUTHORS and now > before:
-                yield window, -trend_score(now, before), tag, now, before
+                yield window, -trend_score(now, before), report.tag, now, before
 
-    found = (
-        tweets.filter(lambda tweet: not tweet.is_retweet and author_of(tweet) != NOBODY)
-        .flatMap(lambda tweet: [(tag, (tweet.window, author_of(tweet))) for tag in tweet.tags])
-        .groupByKey()
-        .flatMap(rises)
-        .collect()
-    )
+    found = reports.flatMap(rises).collect()
     for _, in_window in groupby(sorted(found), key=lambda rise: rise[0]):
         for window, score, tag, now, before in islice(in_window, top):
             yield window, tag, now, before, f"{float(-score):.2f}"
@@ -857,8 +942,10 @@ def main() -> None:
     read = partial(tweet_of, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
-    tweets = deduplicate(copies, task_count(sc, files)).persist(StorageLevel.DISK_ONLY)
-    in_window = tweets.map(lambda tweet: tweet.window).countByValue()
+    tweets = deduplicate(copies, task_count(sc, files))
+    summaries = tweets.mapPartitions(lambda part: chunks(part, AT_ONCE)).map(summarise)
+    summaries.persist(StorageLevel.DISK_ONLY)
+    in_window = summaries.map(lambda summary: summary.windows).fold(Counter(), merge_counters)
     skipped = f"unreadable lines skipped: {sum(count for _, _, count in set(skips.value))}"
     skipped += f"; the first is {min(skips.value)[1]}" if skips.value else ""
     if not in_window:
@@ -869,16 +956,15 @@ def main() -> None:
         for window, *cells in rows:
             yield (time.strftime(label, time.gmtime(window * window_seconds)), *cells)
 
-    uses = tag_uses(tweets)
-    tags = ranked_tags(uses)
-    top_tags = list(islice(tags, args.top))
+    reports = tag_reports(summaries).persist(StorageLevel.DISK_ONLY)
+    top_tags, all_tags = peek(ranked_tags(reports), args.top)
     tables: Dict[str, Iterable[Tuple[Any, ...]]] = {
         "top_hashtags": top_tags,
-        "hashtags": chain(top_tags, tags),
-        "tweet_hashtags": tags_by_tweet(tweets),
-        "top_users": top_users(tweets, args.top),
-        "top_by_window": labelled(top_by_window(uses, args.top)),
-        "trending": labelled(trends(tweets, windows, args.top)),
+        "hashtags": all_tags,
+        "tweet_hashtags": tags_by_tweet(summaries),
+        "top_users": top_users(summaries, args.top),
+        "top_by_window": labelled(top_by_window(reports, args.top)),
+        "trending": labelled(trends(reports, windows, args.top)),
     }
     write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})
 

@@ -92,7 +92,8 @@ def ranked_lines(amounts: Dict[Any, Decimal]) -> Iterator[str]:
 
 
 def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
-    """
+    """Split items into lists of this size. The last may be shorter.
+
     >>> list(chunks("abc", 2))
     [['a', 'b'], ['c']]
     """

@@ -13,7 +13,8 @@ import pytest
 from tests.support import SCRIPTS
 from tools.paths import ROOT
 
-OWN = {"main", "parse_args", "run", "city_in", "Summary", "BadRecord"}  # differ by design
+# These differ by design.
+OWN = {"main", "parse_args", "run", "city_in", "Summary", "summarise", "BadRecord"}
 
 
 def definitions(script):

@@ -1,8 +1,8 @@
 """Times whole processes, ours and the baselines in turn, and checks that their answers agree.
 
-    ./run_all.sh benchmark [WORK ...] [--text ENGLISH_FILE] [--tweets FILE] [--scale 0.1]
+    ./run_all.sh benchmark [WORK ...] [--text FILE] [--tweets FILE] [--wine FILE] [--scale 0.1]
 
-Needs a JDK, about 3 GB under out/benchmark, and a machine with nothing else running.
+Needs a JDK, about 5 GB under out/benchmark, and a machine with nothing else running.
 """
 
 import argparse
@@ -11,12 +11,16 @@ import shutil
 import statistics
 import subprocess
 import sys
+import venv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
+
+import psutil
 
 from tools.command import run
 from tools.generate import generate, write
@@ -30,9 +34,15 @@ from tools.spark.processes import Job, spark_submit
 
 WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
-RUN_ONCE_ABOVE = 60  # seconds: a baseline this slow is not repeated
-STOCK = "ours on stock pyspark"
+RUN_ONCE_ABOVE = 25  # seconds: a baseline this slow is not repeated
+STOCK, NO_NUMPY = "ours on stock pyspark", "ours without NumPy"
 Command = list[object]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # the peak of resident memory, over all of a command's processes
 
 
 @dataclass
@@ -43,7 +53,7 @@ class Case:
     agree: Callable[[Path, Path, str], None] | None = None
     tenth: Command | None = None  # ours on a tenth of the input, for the growth of memory
     repeats: int = 3
-    runs: dict[str, list[tuple[float, int]]] = field(default_factory=dict)
+    runs: dict[str, list[Cost]] = field(default_factory=dict)
 
 
 def same_files(ours: Path, theirs: Path, _: str) -> None:
@@ -98,6 +108,17 @@ def renumbered(path: Path | None) -> Iterator[str]:
         )
 
 
+def purchases(path: Path | None) -> Iterator[str]:
+    """Return a file's rows over and over, or generated ones. The file has no header."""
+    if not path:
+        return synthetic.wine_lines(Random(1))
+    return cycle(line + "\n" for line in path.read_text("utf-8-sig").split("\n") if line)
+
+
+def distinct_words(count: int) -> Iterator[str]:
+    return (f"word{number}" + ("\n" if number % 10 == 0 else " ") for number in range(count))
+
+
 def java_job(text: Path) -> Command:
     """With Java's own defaults: the tuning of our Spark does not touch it."""
     jars, classes = f"{files('pyspark') / 'jars'}/*", WORK / "classes"
@@ -114,6 +135,12 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
 
     def ours(script: str, *arguments: object) -> Command:
         return [spark_submit(), ROOT / script, *arguments]
+
+    def without_numpy(*arguments: object) -> Command:
+        venv.create(WORK / "bare", clear=True)
+        pythons = {"python": WORK / "bare/bin/python", "driver.python": sys.executable}
+        options = [f"--conf=spark.pyspark.{key}={path}" for key, path in pythons.items()]
+        return [spark_submit(), *options, *ours("ngram_tasks.py", *arguments)[1:]]
 
     def baseline(kind: str, job: str, *inputs: Path) -> Command:
         return [spark_submit(), BASELINES / f"{kind}.py", job, OUT, *inputs]
@@ -153,6 +180,7 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
             ours("ngram_tasks.py", "rf", text, OUT, 3, 0),
             {
                 "Java MapReduce": java_job(text),
+                NO_NUMPY: without_numpy("rf", text, OUT, 3, 0),
                 "DataFrames": baseline("dataframes", "rf", text),
                 "textbook": baseline("textbook", "rf", text),
             },
@@ -181,8 +209,17 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
             same_files,
             ours("common_words.py", one_tenth, two_tenth, stop, OUT),
         )
+    if wanted("distinct_words"):
+        distinct = write(WORK / "distinct.txt", distinct_words(int(5e6 * args.scale)))
+        yield Case(
+            "common words, all distinct",
+            ours("common_words.py", distinct, distinct, stop, OUT),
+            {"textbook": baseline("textbook", "common_words", distinct, distinct, stop)},
+            same_files,
+            repeats=1,
+        )
     if wanted("wine"):
-        rows = islice(synthetic.wine_lines(Random(1)), int(1e6 * args.scale))
+        rows = islice(purchases(args.wine), int(1e6 * args.scale))
         wine, tenth = sized("wine.csv", rows, 1e12)
         yield Case(
             "wine",
@@ -203,6 +240,14 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
             same_files,
             repeats=5,
         )
+        v1, tenth = sized("v1.jsonl", renumbered(args.tweets), 1e9 * args.scale)
+        yield Case(
+            "v1.1 tweets, 1 GB",
+            ours("tweet_analysis.py", v1, OUT),
+            {"textbook, 4 files": baseline("textbook", "tweets", v1)},
+            same_files,
+            ours("tweet_analysis.py", tenth, OUT),
+        )
         lines = synthetic.tweet_lines(Random(1), int(605_000 * args.scale))
         tweets, tenth = sized("tweets.jsonl", lines, 1e9 * args.scale)
         yield Case(
@@ -214,11 +259,12 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
         )
 
 
-def measure(command: Command, is_stock: bool = False) -> tuple[float, int]:
-    """Seconds, and the peak of resident memory over all its processes."""
+def measure(command: Command, is_stock: bool = False) -> Cost:
+    """Run a command. Its CPU time is the whole machine's, as not all of its processes report it."""
     shutil.rmtree(OUT, ignore_errors=True)
     (untuned := WORK / "no-conf").mkdir(exist_ok=True)
     env = {"SPARK_CONF_DIR": str(untuned)} if is_stock else {}
+    before = psutil.cpu_times()
     with Job(command, WORK / "last.log", WORK, env) as job:
         peak = 0
         while job.process.poll() is None:
@@ -226,10 +272,10 @@ def measure(command: Command, is_stock: bool = False) -> tuple[float, int]:
             for _ in range(25):
                 if job.wait(0.01) is not None:
                     break
-        seconds = job.seconds
+        seconds, after = job.seconds, psutil.cpu_times()
     if job.process.returncode:
         sys.exit(f"{command} failed; see {job.log}")
-    return seconds, peak
+    return Cost(seconds, after.user + after.system - before.user - before.system, peak / 1e6)
 
 
 def race(case: Case) -> Iterator[list[str]]:
@@ -237,43 +283,47 @@ def race(case: Case) -> Iterator[list[str]]:
     for _ in range(case.repeats):
         for name, command in {"ours": case.ours, STOCK: case.ours, **case.baselines}.items():
             runs = case.runs.setdefault(name, [])
-            if name in case.baselines and runs and runs[0][0] > RUN_ONCE_ABOVE:
+            is_slow = runs and runs[0].seconds > RUN_ONCE_ABOVE and name not in ("ours", NO_NUMPY)
+            if is_slow or (runs and name == STOCK and case.tenth):
                 continue
             runs.append(measure(command, name == STOCK))
-            print(f"{case.name}: {name} {runs[-1][0]:.1f} s", file=sys.stderr)
+            print(f"{case.name}: {name} {runs[-1].seconds:.1f} s", file=sys.stderr)
             if name == "ours":
                 shutil.rmtree(reference, ignore_errors=True)
                 OUT.rename(reference)
-            elif name == STOCK:
+            elif name in (STOCK, NO_NUMPY):
                 for path in reference.iterdir():
-                    require(path.read_bytes() == (OUT / path.name).read_bytes(), "stock differs")
+                    require(path.read_bytes() == (OUT / path.name).read_bytes(), f"{name} differs")
             elif case.agree:
                 case.agree(reference, OUT, name)
-    seconds = {name: statistics.median(s for s, _ in runs) for name, runs in case.runs.items()}
-    peak = {name: statistics.median(p for _, p in runs) / 1e6 for name, runs in case.runs.items()}
-    growth = f"{peak['ours'] * 1e6 / measure(case.tenth)[1]:.2f}" if case.tenth else ""
-    for name in STOCK, *case.baselines:
+    costs = {
+        name: Cost(*map(statistics.median, zip(*runs, strict=True)))
+        for name, runs in case.runs.items()
+    }
+    ours = costs.pop("ours")
+    growth = f"{ours.megabytes / measure(case.tenth).megabytes:.2f}" if case.tenth else ""
+    for name, theirs in costs.items():
         yield [
             case.name,
             name,
-            f"{seconds['ours']:.1f}",
-            f"{seconds[name]:.1f}",
-            f"{seconds['ours'] / seconds[name]:.2f}",
-            f"{seconds[name] / seconds['ours']:.2f}",
-            f"{peak['ours']:.0f}",
-            f"{peak[name]:.0f}",
+            f"{ours.seconds:.1f}",
+            f"{theirs.seconds:.1f}",
+            f"{theirs.seconds / ours.seconds:.2f}",
+            f"{ours.cpu_seconds:.0f}, {theirs.cpu_seconds:.0f}",
+            f"{ours.megabytes:.0f}, {theirs.megabytes:.0f}",
             growth,
         ]
 
 
 def main() -> None:
-    works = ["course", "rf", "wordcount", "lengths", "common_words", "wine", "tweets"]
+    works = "course rf wordcount lengths common_words distinct_words wine tweets".split()
     parser = argparse.ArgumentParser(
         "run_all.sh benchmark", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("work", metavar="WORK", nargs="*", help=", ".join(works))
     parser.add_argument("--text", type=Path, help="English to repeat (default: synthetic prose)")
     parser.add_argument("--tweets", type=Path, help="v1.1 tweets to repeat (default: synthetic)")
+    parser.add_argument("--wine", type=Path, help="purchases to repeat (default: synthetic)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the large inputs' sizes")
     args = parser.parse_args()
     if set(args.work) - set(works) or args.scale <= 0:
@@ -286,10 +336,9 @@ def main() -> None:
             "Baseline",
             "Ours (s)",
             "Baseline (s)",
-            "Time ratio",
             "Speed-up",
-            "Our peak (MB)",
-            "Its peak (MB)",
+            "CPU (s), ours and its",
+            "Peak (MB), ours and its",
             "Our peak over that for a tenth",
         ],
         (row for case in cases(args) for row in race(case)),
