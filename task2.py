@@ -4,10 +4,10 @@
     python3 tools/stream_server.py data/yelp/first.json 9999 100 &
     spark-submit task2.py 9999 out/task2.csv --duration 60
 
-A hash ends in r zeros with chance 2^-(r+1), so a bitmap with bit r set for each city's hash fills
-up as the logarithm of their number. Each of 16 hash functions spreads the cities over 128 such
-bitmaps, and estimates the number of cities that would be expected to set as many bits as are set.
-Estimates are averaged in groups of 4, and the median of the averages is the answer.
+A hash ends in r zeros with chance 2^-(r+1). So the textbook keeps R, the most zeros seen, and
+answers 2^R (--estimator textbook). One lucky hash doubles that. By default we keep every count of
+zeros, in 128 bitmaps, and answer with the number of cities that sets as many bits on average.
+Either way, 16 hash functions' estimates are averaged in groups of 4, and the median is taken.
 """
 
 import argparse
@@ -42,6 +42,7 @@ BITMAPS, BITS = 128, 32  # for each hash function: 8 KiB in all
 HEADER = "Time,Ground Truth,Estimation\n"
 
 Sketch = List[int]  # for each hash function, its bitmaps side by side in one integer
+Estimator = Callable[[int], float]  # from one hash function's bitmaps to a number of keys
 
 
 class Summary(NamedTuple):
@@ -89,6 +90,16 @@ def merged(sketches: Iterable[Sketch]) -> Sketch:
     return [reduce(or_, bitmaps) for bitmaps in zip(sketch_of([]), *sketches)]
 
 
+def textbook_estimate(bitmaps: int) -> float:
+    """Return 2^R for one hash function, where R is the most trailing zeros that it gave.
+
+    >>> textbook_estimate(0b1011), textbook_estimate(0)
+    (8, 0)
+    """
+    zeros_seen = reduce(or_, (bitmaps >> i * BITS for i in range(BITMAPS))) % 2**BITS
+    return 2 ** (zeros_seen.bit_length() - 1) if zeros_seen else 0
+
+
 def expected_bits(keys: float) -> float:
     """How many bits this many distinct keys set, on average, under one hash function.
 
@@ -99,22 +110,22 @@ def expected_bits(keys: float) -> float:
     return BITMAPS * sum(1 - (1 - chance) ** keys for chance in chances)
 
 
-def keys_for(bits: int) -> float:
-    """The inverse of expected_bits, by bisection."""
-    low, high = 0.0, 2.0**40
+def bitmap_estimate(bitmaps: int) -> float:
+    """Return the number of keys that would set as many bits, by bisection on expected_bits."""
+    bits, low, high = bin(bitmaps).count("1"), 0.0, 2.0**40
     while high - low > 0.001:
         middle = (low + high) / 2
         low, high = (middle, high) if expected_bits(middle) < bits else (low, middle)
     return low
 
 
-def estimate(sketch: Sketch) -> int:
+def estimate(sketch: Sketch, estimator: Estimator = bitmap_estimate) -> int:
     """
     >>> estimate(sketch_of(["Tempe", "Mesa", "Tempe"]))
     2
     """
-    each = [keys_for(bin(bitmaps).count("1")) for bitmaps in sketch]
-    means = [statistics.mean(each[i:i + GROUP_SIZE]) for i in range(0, HASHES, GROUP_SIZE)]
+    estimates = [estimator(bitmaps) for bitmaps in sketch]
+    means = [statistics.mean(estimates[i:i + GROUP_SIZE]) for i in range(0, HASHES, GROUP_SIZE)]
     return round(statistics.median(means))
 
 
@@ -158,9 +169,10 @@ def summaries_of(batch: "RDD[str]") -> "RDD[Summary]":
     return batch.coalesce(free_cores).mapPartitions(summarise)
 
 
-def window_row(end: datetime, parts: List[Summary]) -> str:
+def window_row(end: datetime, parts: List[Summary], estimator: Estimator) -> str:
     truth = len({city for part in parts for city in part.cities})
-    return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(merged(part.sketch for part in parts))}\n"
+    sketch = merged(part.sketch for part in parts)
+    return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(sketch, estimator)}\n"
 
 
 # ---- Spark and files: the same in both streaming scripts, since each must run alone ----
@@ -185,6 +197,10 @@ class Output:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
             raise BadInput(f"{path} cannot be written")
+
+    def start(self) -> None:
+        """Replace the file with the header, unless it has been started already."""
+        self.write("")
 
     def write(self, text: str) -> None:
         data = (text if self.started else self.header + text).encode()
@@ -290,6 +306,8 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
     parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
                         help="stop after this long (default: when stopped)")
+    parser.add_argument("--estimator", choices=["bitmaps", "textbook"], default="bitmaps",
+                        help="textbook is the lecture's 2^R (default: bitmaps)")
     parser.add_argument("--batch", type=int, default=5, help="seconds (default: 5)")
     parser.add_argument("--window", type=int, default=30, help="seconds (default: 30)")
     parser.add_argument("--slide", type=int, default=10, help="seconds (default: 10)")
@@ -304,6 +322,7 @@ def parse_args() -> argparse.Namespace:
 def main() -> None:
     args = parse_args()
     output, has_cities = Output(args.output, HEADER), Event()
+    estimator = textbook_estimate if args.estimator == "textbook" else bitmap_estimate
 
     def note_batch(batch: "RDD[Summary]") -> None:
         parts = batch.collect()
@@ -311,11 +330,11 @@ def main() -> None:
         if any(part.cities for part in parts):
             has_cities.set()
             if not output.path.exists():  # only a row may replace an earlier result
-                output.write("")
+                output.start()
 
     def write_row(end: datetime, window: "RDD[Summary]") -> None:
         if has_cities.is_set():
-            output.write(window_row(end, window.collect()))
+            output.write(window_row(end, window.collect(), estimator))
 
     # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
     lines = socket_lines(args.host, args.port, args.batch)

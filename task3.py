@@ -495,6 +495,10 @@ class Output:
         if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
             raise BadInput(f"{path} cannot be written")
 
+    def start(self) -> None:
+        """Replace the file with the header, unless it has been started already."""
+        self.write("")
+
     def write(self, text: str) -> None:
         data = (text if self.started else self.header + text).encode()
         with self.path.open("ab" if self.started else "wb") as file:

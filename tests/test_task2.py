@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import task2
-from tests.support import finished, json_lines, lines_of, lone_copy
+from tests.support import finished, json_lines, lines_of, lone_copy, text_of, until
 from tools.measuring import accuracy
 from tools.stream_server import StreamServer
 
@@ -35,6 +35,28 @@ def test_accuracy_on_look_alike_keys(count, trials, rmse):
     assert abs(statistics.mean(errors)) <= 0.005
 
 
+@given(st.lists(st.text(max_size=3), min_size=1, max_size=40))
+def test_the_textbook_estimate_is_the_median_of_group_means_of_2_to_the_r(keys):
+    columns = zip(*(task2.hashes(key, 16) for key in keys), strict=True)
+    binary = [[bin(value // 128) for value in column] for column in columns]
+    powers = [2 ** max(len(bits) - len(bits.rstrip("0")) for bits in column) for column in binary]
+    expected = round(statistics.median(sum(powers[i : i + 4]) / 4 for i in range(0, 16, 4)))
+    assert task2.estimate(task2.sketch_of(keys), task2.textbook_estimate) == expected
+
+
+def test_a_run_with_the_textbook_estimator(tmp_path):
+    cities = [f"c{i}" for i in range(24)]
+    expected = task2.estimate(task2.sketch_of(cities), task2.textbook_estimate)
+    lines = json_lines(*({"city": city} for city in cities)).encode().splitlines()
+    options = ["--estimator", "textbook", "--batch", 1, "--slide", 1]
+    with (
+        StreamServer(lines, 0, 0, in_order=True) as server,
+        lone_copy(tmp_path, "task2.py", server.port, tmp_path / "out", *options) as job,
+    ):
+        until(lambda: ",24," in text_of(tmp_path / "out"), job)
+    assert expected != 24 and lines_of(tmp_path / "out")[-1].endswith(f",24,{expected}")
+
+
 def test_the_measurement_builds_the_scripts_sketch():
     keys = [f"é{i}" for i in range(3000)]
     assert accuracy.sketch_of(accuracy.hash_table(keys, task2.HASHES)) == task2.sketch_of(keys)
@@ -46,7 +68,7 @@ def test_a_row_does_not_depend_on_partitions(sc, cities, parts):
     lines = json_lines(*({"city": city} for city in cities)).splitlines()
     window = sc.parallelize(lines, parts).mapPartitions(task2.summarise).collect()
     expected = f"{len(set(cities))},{task2.estimate(task2.sketch_of(cities))}"
-    assert task2.window_row(datetime(2019, 4, 4, 18, 3, 20), window) == (
+    assert task2.window_row(datetime(2019, 4, 4, 18, 3, 20), window, task2.bitmap_estimate) == (
         f"2019-04-04 18:03:20,{expected}\n"
     )
 
@@ -56,7 +78,7 @@ def test_an_accent_may_be_one_character_or_two():
 
 
 def test_an_empty_window():
-    assert task2.window_row(datetime(2020, 1, 1), []).endswith(",0,0\n")
+    assert task2.window_row(datetime(2020, 1, 1), [], task2.textbook_estimate).endswith(",0,0\n")
 
 
 def test_unreadable_lines_are_counted():

@@ -74,9 +74,9 @@ def estimates(cities: list[str], count: int, seed: int) -> tuple[float, float, f
     table, cpc = hash_table(keys, task2.HASHES), datasketches.cpc_sketch(11)
     for key in keys:
         cpc.update(key)
-    powers = 2.0 ** lowest_bit(table).max(axis=0).astype(float)
-    textbook = np.median(powers.reshape(task2.GROUPS, -1).mean(axis=1))
-    return task2.estimate(sketch_of(table)), round(textbook), round(cpc.get_estimate())
+    sketch = sketch_of(table)
+    textbook = task2.estimate(sketch, task2.textbook_estimate)
+    return task2.estimate(sketch), textbook, round(cpc.get_estimate())
 
 
 def flajolet_martin(cities: list[str], seed: int) -> None:
