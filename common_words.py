@@ -29,7 +29,7 @@ LINES_AT_ONCE = 1000  # one long text is split much faster than many short ones
 
 
 def words(text: bytes) -> List[bytes]:
-    r"""Split as Java's StringTokenizer does. bytes.split() is faster, but also splits at \v.
+    r"""Split text into words, as Java's StringTokenizer does. bytes.split() also splits at \v.
 
     >>> words(b"his coffee,\tas")
     [b'his', b'coffee,', b'as']
@@ -61,6 +61,7 @@ def word_counts(lines: "RDD[str]", damage: Any) -> "RDD[Tuple[str, int]]":
 
 
 def add_pairs(one: Tuple[int, int], other: Tuple[int, int]) -> Tuple[int, int]:
+    """Add two pairs of counts, place by place."""
     return one[0] + other[0], one[1] + other[1]
 
 
@@ -71,10 +72,20 @@ def counts_in_both(first: "RDD[Any]", second: "RDD[Any]", tasks: int) -> "RDD[An
     return in_first.union(in_second).reduceByKey(add_pairs, tasks)
 
 
+def rank(pair: Tuple[Any, Any]) -> Tuple[Any, Any]:
+    """Return a sort key for (name, count) that puts the highest count first, and ties by name.
+
+    >>> sorted([("rain", 1), ("tea", 2), ("art", 1)], key=rank)
+    [('tea', 2), ('art', 1), ('rain', 1)]
+    """
+    name, count = pair
+    return -count, name
+
+
 def top_words(counts: "RDD[Any]", top: int) -> List[Tuple[str, int]]:
-    """Return the best (word, score) pairs, by score and then by word."""
+    """Return the best (word, score) pairs. A word's score is the smaller of its two counts."""
     scores = counts.mapValues(min).filter(lambda pair: pair[1] > 0)
-    return scores.takeOrdered(top, key=lambda pair: (-pair[1], pair[0]))
+    return scores.takeOrdered(top, key=rank)
 
 
 # ---- Text that is not UTF-8 ----
@@ -85,7 +96,7 @@ def is_damaged(text: str) -> bool:
     return "\0" in text or "\ufffd" in text
 
 
-def harmful_words(counts: "RDD[Any]", lowest_score: int) -> List[str]:
+def find_harmful_damage(counts: "RDD[Any]", lowest_score: int) -> List[str]:
     """Return a damaged word that could change a top list that ends with this score, if any."""
     # With accents masked, a word and its copies in Latin-1 share a key.
     masked = counts.map(lambda pair: (re.sub("[^\0-\x7f]+", "\ufffd", pair[0]), pair[1]))
@@ -100,7 +111,7 @@ def harmful_words(counts: "RDD[Any]", lowest_score: int) -> List[str]:
     return counts.filter(lambda pair: is_damaged(pair[0]) and is_harmful(pair)).keys().take(1)
 
 
-def refuse_word(sc: SparkContext, word: str, files: "Files") -> None:
+def raise_for_damaged_word(sc: SparkContext, word: str, files: "Files") -> None:
     """Raise BadInput with the name of the first file that has this damaged word."""
     for name, size in files.items():
         if not read_lines(sc, {name: size}).filter(lambda line: word in line).isEmpty():
@@ -143,7 +154,7 @@ def create_context() -> SparkContext:
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+def hadoop_path(sc: Any, path: str) -> Tuple[Any, Any]:
     """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
@@ -152,7 +163,7 @@ def locate(sc: Any, path: str) -> Tuple[Any, Any]:
 
 def full_name(sc: SparkContext, path: str) -> str:
     """Return the absolute path of a local file, or the URI of any other."""
-    uri = locate(sc, path)[1].toString()
+    uri = hadoop_path(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
@@ -196,8 +207,8 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return the files of a full name or glob. The part of it that exists is never a pattern."""
-    fs, start = locate(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+    fs, start = hadoop_path(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
@@ -207,14 +218,14 @@ def find_files(sc: SparkContext, source: str) -> Files:
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
-    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+    matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
 
 def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
     """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
-    fs, where = locate(sc, to_uri(name))
+    fs, where = hadoop_path(sc, to_uri(name))
     stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
     first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
     stream.seek(max(size - 11, 0))
@@ -272,8 +283,8 @@ def replace_locally(draft: Path, name: str) -> None:
 
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
-    fs, target = locate(sc, uri)
-    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    fs, target = hadoop_path(sc, uri)
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -281,6 +292,14 @@ def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
     if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
         raise OSError(f"could not rename {hidden} to {uri}")
+
+
+def preview(file: Iterable[bytes]) -> List[bytes]:
+    """Return the first 10 lines of an open file, shortened, and say how many lines follow."""
+    lines = [line.rstrip() for line in islice(file, 10)]
+    head = [line[:100] + b" ..." if len(line) > 100 else line for line in lines]
+    more = sum(1 for _ in file)
+    return [*head, b"... (lines that follow: %d)" % more] if more else head
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
@@ -293,24 +312,25 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
-            fs, target = locate(sc, path)
+            fs, target = hadoop_path(sc, path)
             is_folder = path.endswith("/") or fs.isDirectory(target)
             if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
                 raise BadInput(f"{path} is not a regular file")
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
-            head = [line.rstrip()[:100] for line in islice(result, 10)]
+            head = preview(result)
         for path, draft in drafts.items():
             if local_folder:
                 replace_locally(draft, full_name(sc, path))
             else:
                 replace_at_uri(sc, draft, full_name(sc, path))
-    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
+    others = f" and {more} more files beside it" if more else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
     trace = str(error)
     if isinstance(error, (BadInput, OSError)):
@@ -334,9 +354,9 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        if not describe(error):
+        if not describe_error(error):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
 
 
 # ---- The command ----
@@ -377,8 +397,8 @@ def main() -> None:
 
     if damage.value:
         lowest_score = best[-1][1] if len(best) == args.top else 1
-        for word in harmful_words(counts, lowest_score):
-            refuse_word(sc, word, {**first, **second})
+        for word in find_harmful_damage(counts, lowest_score):
+            raise_for_damaged_word(sc, word, {**first, **second})
     write_files(sc, {part: [f"{score}\t{word}\n" for word, score in best], success: []})
 
 

@@ -78,7 +78,7 @@ class Edges(NamedTuple):
 
 
 def words(text: bytes) -> List[bytes]:
-    r"""Split as Java's StringTokenizer does. bytes.split() is faster, but also splits at \v.
+    r"""Split text into words, as Java's StringTokenizer does. bytes.split() also splits at \v.
 
     >>> words(b"his coffee,\tas")
     [b'his', b'coffee,', b'as']
@@ -86,10 +86,12 @@ def words(text: bytes) -> List[bytes]:
     return re.findall(rb"[^ \t\n\r\f]+", text) if b"\v" in text else text.split()
 
 
-def tally(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
-    """Count within a partition, so that little is left to shuffle. A full table is handed on.
+def count_items(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
+    """Yield (item, count) for the items of all batches, so that little is left to shuffle.
 
-    >>> list(tally(["aab", "a"]))
+    To bound memory, it starts again after 500,000 distinct items, so an item may come twice.
+
+    >>> list(count_items(["aab", "a"]))
     [('a', 3), ('b', 1)]
     """
     counts: "Counter[Any]" = Counter()
@@ -134,10 +136,11 @@ def count_ngrams(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
     >>> list(count_ngrams([b"abab", b"c"], 2))
     [(b'ab', 2), (b'ba', 1)]
     """
-    return tally(ngrams(letters, n) for letters in runs)
+    return count_items(ngrams(letters, n) for letters in runs)
 
 
 def last_letters(letters: bytes, count: int) -> bytes:
+    """Return the last `count` letters, which may be none."""
     return letters[-count:] if count else b""
 
 
@@ -227,15 +230,18 @@ def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, 
     runs = blocks.mapPartitions(lambda part: overlapping_runs(part, n))
     runs.persist(StorageLevel.DISK_ONLY)
     edges = runs.mapPartitions(lambda part: piece_edges(part, n)).collect()
-    crossing = blocks.context.parallelize(list(tally(crossing_ngrams(edges, n))), 1)
+    crossing = blocks.context.parallelize(list(count_items(crossing_ngrams(edges, n))), 1)
     counts = runs.mapPartitions(count).union(crossing)
     return counts.filter(lambda pair: b"?" not in pair[0]).reduceByKey(add, tasks)
 
 
-def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Tuple[bytes, str]]":
+def relative_frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Any]":
     """Return each n-gram's share among those with its first initial, if that is at least theta."""
-    by_initial = counts.map(lambda pair: (pair[0][:1], pair[1]))
-    totals = by_initial.reduceByKeyLocally(add)
+    def by_first_initial(pair: Tuple[bytes, int]) -> Tuple[bytes, int]:
+        ngram, count = pair
+        return ngram[:1], count
+
+    totals = counts.map(by_first_initial).reduceByKeyLocally(add)
 
     def share(pair: Tuple[bytes, int]) -> Iterator[Tuple[bytes, str]]:
         ngram, count = pair
@@ -245,7 +251,7 @@ def frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Tuple
     return counts.flatMap(share)
 
 
-def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
     heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
@@ -261,14 +267,14 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction,
                  tasks: int) -> Iterable[str]:
     """Run one of the four jobs, and return the lines of its output."""
     if job == "wordcount":
-        counts = blocks.map(utf8_text).map(words).mapPartitions(tally).reduceByKey(add, tasks)
-        return (f"{word.decode()}\t{count}\n" for word, count in in_order(counts))
+        counts = blocks.map(utf8_text).map(words).mapPartitions(count_items).reduceByKey(add, tasks)
+        return (f"{word.decode()}\t{count}\n" for word, count in collect_sorted(counts))
     if job == "lengths":
         lengths = blocks.map(utf8_text).map(word_lengths)
-        counts = lengths.mapPartitions(tally).reduceByKey(add, tasks)
-        return (f"{length} {count}\n" for length, count in in_order(counts))
+        counts = lengths.mapPartitions(count_items).reduceByKey(add, tasks)
+        return (f"{length} {count}\n" for length, count in collect_sorted(counts))
     counts = ngram_counts(blocks, n, tasks)  # a bad byte is no letter in any encoding
-    rows = in_order(frequencies(counts, theta) if job == "rf" else counts)
+    rows = collect_sorted(relative_frequencies(counts, theta) if job == "rf" else counts)
     return (f"{' '.join(ngram.decode())} {value}\n" for ngram, value in rows)
 
 
@@ -405,7 +411,7 @@ def create_context() -> SparkContext:
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+def hadoop_path(sc: Any, path: str) -> Tuple[Any, Any]:
     """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
@@ -414,7 +420,7 @@ def locate(sc: Any, path: str) -> Tuple[Any, Any]:
 
 def full_name(sc: SparkContext, path: str) -> str:
     """Return the absolute path of a local file, or the URI of any other."""
-    uri = locate(sc, path)[1].toString()
+    uri = hadoop_path(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
@@ -458,8 +464,8 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return the files of a full name or glob. The part of it that exists is never a pattern."""
-    fs, start = locate(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+    fs, start = hadoop_path(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
@@ -469,14 +475,14 @@ def find_files(sc: SparkContext, source: str) -> Files:
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
-    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+    matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
 
 def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
     """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
-    fs, where = locate(sc, to_uri(name))
+    fs, where = hadoop_path(sc, to_uri(name))
     stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
     first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
     stream.seek(max(size - 11, 0))
@@ -534,8 +540,8 @@ def replace_locally(draft: Path, name: str) -> None:
 
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
-    fs, target = locate(sc, uri)
-    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    fs, target = hadoop_path(sc, uri)
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -543,6 +549,14 @@ def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
     if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
         raise OSError(f"could not rename {hidden} to {uri}")
+
+
+def preview(file: Iterable[bytes]) -> List[bytes]:
+    """Return the first 10 lines of an open file, shortened, and say how many lines follow."""
+    lines = [line.rstrip() for line in islice(file, 10)]
+    head = [line[:100] + b" ..." if len(line) > 100 else line for line in lines]
+    more = sum(1 for _ in file)
+    return [*head, b"... (lines that follow: %d)" % more] if more else head
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
@@ -555,24 +569,25 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
-            fs, target = locate(sc, path)
+            fs, target = hadoop_path(sc, path)
             is_folder = path.endswith("/") or fs.isDirectory(target)
             if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
                 raise BadInput(f"{path} is not a regular file")
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
-            head = [line.rstrip()[:100] for line in islice(result, 10)]
+            head = preview(result)
         for path, draft in drafts.items():
             if local_folder:
                 replace_locally(draft, full_name(sc, path))
             else:
                 replace_at_uri(sc, draft, full_name(sc, path))
-    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
+    others = f" and {more} more files beside it" if more else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
     trace = str(error)
     if isinstance(error, (BadInput, OSError)):
@@ -596,9 +611,9 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        if not describe(error):
+        if not describe_error(error):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
 
 
 # ---- The command ----

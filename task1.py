@@ -31,7 +31,7 @@ from pyspark import RDD, SparkConf, SparkContext
 
 
 def hashes(key: str, count: int) -> Tuple[int, ...]:
-    """Independent 64-bit hash functions, the same in every run: slices of one long digest.
+    """Return `count` independent 64-bit hashes of a key. They are slices of one long digest.
 
     >>> [value % 100 for value in hashes("Tempe", 3)]
     [36, 50, 65]
@@ -40,10 +40,10 @@ def hashes(key: str, count: int) -> Tuple[int, ...]:
     return struct.unpack(f"<{count}Q", digest)
 
 
-def filter_shape(keys: int, fpr: float) -> Tuple[int, int]:
-    """How many bits and hash functions hold the false positive rate of a filter below fpr.
+def choose_size(keys: int, fpr: float) -> Tuple[int, int]:
+    """Return the numbers of bits and of hash functions that keep false positives below fpr.
 
-    >>> filter_shape(1000, 0.01)
+    >>> choose_size(1000, 0.01)
     (9888, 7)
     """
     k = max(round(-math.log2(fpr)), 1)
@@ -54,7 +54,8 @@ def filter_shape(keys: int, fpr: float) -> Tuple[int, int]:
 
 
 class BloomFilter:
-    """
+    """A set that may wrongly say that it holds a key, but never wrongly that it does not.
+
     >>> bloom = BloomFilter(size=100, k=3)
     >>> bloom.add("Tempe")
     >>> "Tempe" in bloom, "Mesa" in bloom
@@ -66,6 +67,7 @@ class BloomFilter:
         self.bits = bytearray(bits or (size + 7) // 8)
 
     def positions(self, key: str) -> List[int]:
+        """Return the k bit positions of a key."""
         return [value % self.size for value in hashes(key, self.k)]
 
     def add(self, key: str) -> None:
@@ -76,12 +78,12 @@ class BloomFilter:
         return all(self.bits[position // 8] >> position % 8 & 1 for position in self.positions(key))
 
     def expected_rate(self) -> float:
-        """The chance that k random bits are all set."""
+        """Return the expected false positive rate: the chance that k random bits are all set."""
         return (bin(int.from_bytes(self.bits, "little")).count("1") / self.size) ** self.k
 
 
-def filled_filter(keys: "RDD[Any]", size: int, k: int) -> BloomFilter:
-    """Each partition fills a filter of its own, and their bits are ORed."""
+def build_filter(keys: "RDD[Any]", size: int, k: int) -> BloomFilter:
+    """Build a filter from an RDD of keys. Each partition fills its own, and they are ORed."""
     def fill(part: Iterable[str]) -> Iterator[int]:
         bloom = BloomFilter(size, k)
         for key in part:
@@ -92,22 +94,25 @@ def filled_filter(keys: "RDD[Any]", size: int, k: int) -> BloomFilter:
     return BloomFilter(size, k, bits.to_bytes((size + 7) // 8, "little"))
 
 
-def predictions(cities: "RDD[Optional[str]]", bloom: BloomFilter) -> "RDD[str]":
-    """A 0 or a 1 for each row. Cities repeat, so each partition asks once about each."""
+def predict(cities: "RDD[Optional[str]]", bloom: BloomFilter) -> "RDD[str]":
+    """Return "1" for each row whose city is in the filter, and "0" for any other.
+
+    Cities repeat, so each partition looks each one up once.
+    """
     size, k, bits = bloom.size, bloom.k, cities.context.broadcast(bytes(bloom.bits))
 
-    def predict(part: Iterable[Optional[str]]) -> Iterator[str]:
+    def predict_partition(part: Iterable[Optional[str]]) -> Iterator[str]:
         seen, rows = BloomFilter(size, k, bits.value), list(part)
         verdict = {city: "1" if city is not None and city in seen else "0" for city in set(rows)}
         return (verdict[city] for city in rows)
 
-    return cities.mapPartitions(predict)
+    return cities.mapPartitions(predict_partition)
 
 
-def city_in(line: str, source: str) -> Optional[str]:
+def parse_city(line: str, source: str) -> Optional[str]:
     """Return the city of a business, with its accents composed, or None if it has none.
 
-    >>> city_in('{"name": "Ice & Co", "city": "Tempe"}', "first.json")
+    >>> parse_city('{"name": "Ice & Co", "city": "Tempe"}', "first.json")
     'Tempe'
     """
     try:
@@ -123,17 +128,18 @@ def city_in(line: str, source: str) -> Optional[str]:
     return city and unicodedata.normalize("NFC", city)
 
 
-def is_named(city: Optional[str]) -> bool:
+def has_city(city: Optional[str]) -> bool:
     return city is not None
 
 
 def parse_cities(lines: "RDD[str]", source: str) -> "RDD[Optional[str]]":
-    return lines.filter(lambda line: line.strip() != "").map(lambda line: city_in(line, source))
+    """Return the city of each line that is not blank."""
+    return lines.filter(lambda line: line.strip() != "").map(lambda line: parse_city(line, source))
 
 
 def require_city_field(cities: "RDD[Optional[str]]", source: str) -> None:
     """Raise BadInput if an input has rows, and none of them has a city."""
-    if cities.filter(is_named).isEmpty() and not cities.isEmpty():
+    if cities.filter(has_city).isEmpty() and not cities.isEmpty():
         raise BadInput(f'no row of {source} has a "city"; is it a file of businesses?')
 
 
@@ -173,7 +179,7 @@ def create_context() -> SparkContext:
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+def hadoop_path(sc: Any, path: str) -> Tuple[Any, Any]:
     """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
@@ -182,7 +188,7 @@ def locate(sc: Any, path: str) -> Tuple[Any, Any]:
 
 def full_name(sc: SparkContext, path: str) -> str:
     """Return the absolute path of a local file, or the URI of any other."""
-    uri = locate(sc, path)[1].toString()
+    uri = hadoop_path(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
@@ -226,8 +232,8 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return the files of a full name or glob. The part of it that exists is never a pattern."""
-    fs, start = locate(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+    fs, start = hadoop_path(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
@@ -237,14 +243,14 @@ def find_files(sc: SparkContext, source: str) -> Files:
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
-    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+    matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
 
 def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
     """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
-    fs, where = locate(sc, to_uri(name))
+    fs, where = hadoop_path(sc, to_uri(name))
     stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
     first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
     stream.seek(max(size - 11, 0))
@@ -302,8 +308,8 @@ def replace_locally(draft: Path, name: str) -> None:
 
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
-    fs, target = locate(sc, uri)
-    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    fs, target = hadoop_path(sc, uri)
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -311,6 +317,14 @@ def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
     if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
         raise OSError(f"could not rename {hidden} to {uri}")
+
+
+def preview(file: Iterable[bytes]) -> List[bytes]:
+    """Return the first 10 lines of an open file, shortened, and say how many lines follow."""
+    lines = [line.rstrip() for line in islice(file, 10)]
+    head = [line[:100] + b" ..." if len(line) > 100 else line for line in lines]
+    more = sum(1 for _ in file)
+    return [*head, b"... (lines that follow: %d)" % more] if more else head
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
@@ -323,24 +337,25 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
-            fs, target = locate(sc, path)
+            fs, target = hadoop_path(sc, path)
             is_folder = path.endswith("/") or fs.isDirectory(target)
             if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
                 raise BadInput(f"{path} is not a regular file")
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
-            head = [line.rstrip()[:100] for line in islice(result, 10)]
+            head = preview(result)
         for path, draft in drafts.items():
             if local_folder:
                 replace_locally(draft, full_name(sc, path))
             else:
                 replace_at_uri(sc, draft, full_name(sc, path))
-    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
+    others = f" and {more} more files beside it" if more else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
     trace = str(error)
     if isinstance(error, (BadInput, OSError)):
@@ -364,9 +379,9 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        if not describe(error):
+        if not describe_error(error):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
 
 
 # ---- The command ----
@@ -397,10 +412,10 @@ def main() -> None:
     first = parse_cities(read_lines(sc, first_files).coalesce(tasks), args.first)
     second = parse_cities(read_lines(sc, second_files), args.second)
 
-    keys = first.filter(is_named).distinct(tasks).cache()
+    keys = first.filter(has_city).distinct(tasks).cache()
     key_count = keys.count()
-    bloom = filled_filter(keys, *filter_shape(key_count, args.fpr))
-    answer = predictions(second, bloom).collect()
+    bloom = build_filter(keys, *choose_size(key_count, args.fpr))
+    answer = predict(second, bloom).collect()
 
     if "1" not in answer:  # one seen city shows that both files have cities
         require_city_field(first, args.first)

@@ -46,7 +46,7 @@ Estimator = Callable[[int], float]  # from one hash function's bitmaps to a numb
 
 
 class Summary(NamedTuple):
-    """What is kept of some lines."""
+    """The sketch of some lines, their exact cities, and the lines that could not be read."""
 
     sketch: Sketch
     cities: Set[str]  # for the ground truth only
@@ -54,7 +54,7 @@ class Summary(NamedTuple):
 
 
 def hashes(key: str, count: int) -> Tuple[int, ...]:
-    """Independent 64-bit hash functions, the same in every run: slices of one long digest.
+    """Return `count` independent 64-bit hashes of a key. They are slices of one long digest.
 
     >>> [value % 100 for value in hashes("Tempe", 3)]
     [36, 50, 65]
@@ -64,7 +64,8 @@ def hashes(key: str, count: int) -> Tuple[int, ...]:
 
 
 def trailing_zeros(value: int) -> int:
-    """
+    """Count the zeros at the end of a number's binary form, up to 31.
+
     >>> [trailing_zeros(value) for value in (0b1, 0b1100, 0)]
     [0, 2, 31]
     """
@@ -72,7 +73,8 @@ def trailing_zeros(value: int) -> int:
     return (value & -value).bit_length() - 1
 
 
-def sketch_of(keys: Iterable[str]) -> Sketch:
+def build_sketch(keys: Iterable[str]) -> Sketch:
+    """Return the sketch of some keys. Each hash picks a bitmap, and sets the bit for its zeros."""
     sketch = [0] * HASHES
     for key in keys:
         for i, value in enumerate(hashes(key, HASHES)):
@@ -81,13 +83,13 @@ def sketch_of(keys: Iterable[str]) -> Sketch:
     return sketch
 
 
-def merged(sketches: Iterable[Sketch]) -> Sketch:
-    """The sketch of a union is the OR of its parts' sketches.
+def merge_sketches(sketches: Iterable[Sketch]) -> Sketch:
+    """Return the sketch of a union, which is the OR of its parts' sketches.
 
-    >>> merged([sketch_of("ab"), sketch_of("bc")]) == sketch_of("abc")
+    >>> merge_sketches([build_sketch("ab"), build_sketch("bc")]) == build_sketch("abc")
     True
     """
-    return [reduce(or_, bitmaps) for bitmaps in zip(sketch_of([]), *sketches)]
+    return [reduce(or_, bitmaps) for bitmaps in zip(build_sketch([]), *sketches)]
 
 
 def textbook_estimate(bitmaps: int) -> float:
@@ -101,7 +103,7 @@ def textbook_estimate(bitmaps: int) -> float:
 
 
 def expected_bits(keys: float) -> float:
-    """How many bits this many distinct keys set, on average, under one hash function.
+    """Return how many bits this many distinct keys set, on average, under one hash function.
 
     >>> round(expected_bits(10)), round(expected_bits(1000))
     (10, 422)
@@ -120,8 +122,9 @@ def bitmap_estimate(bitmaps: int) -> float:
 
 
 def estimate(sketch: Sketch, estimator: Estimator = bitmap_estimate) -> int:
-    """
-    >>> estimate(sketch_of(["Tempe", "Mesa", "Tempe"]))
+    """Estimate the number of distinct keys: the median of the groups' mean estimates.
+
+    >>> estimate(build_sketch(["Tempe", "Mesa", "Tempe"]))
     2
     """
     estimates = [estimator(bitmaps) for bitmaps in sketch]
@@ -133,10 +136,10 @@ class BadRecord(Exception):
     """A line that is not a business with a readable city."""
 
 
-def city_in(line: str) -> Optional[str]:
+def parse_city(line: str) -> Optional[str]:
     """Return the city of a business, with its accents composed, or None if that is null.
 
-    >>> city_in('{"name": "Ice & Co", "city": "Tempe"}')
+    >>> parse_city('{"name": "Ice & Co", "city": "Tempe"}')
     'Tempe'
     """
     try:
@@ -154,24 +157,27 @@ def city_in(line: str) -> Optional[str]:
 
 
 def summarise(lines: Iterable[str]) -> Iterator[Summary]:
+    """Yield one Summary for a partition's lines."""
     cities, skipped = set(), []
     for line in filter(str.strip, lines):
         try:
-            cities.add(city_in(line))
+            cities.add(parse_city(line))
         except BadRecord:
             skipped.append(line[:80])
     named = {city for city in cities if city is not None}
-    yield Summary(sketch_of(named), named, skipped)
+    yield Summary(build_sketch(named), named, skipped)
 
 
-def summaries_of(batch: "RDD[str]") -> "RDD[Summary]":
+def summarise_batch(batch: "RDD[str]") -> "RDD[Summary]":
+    """Summarise a batch of the stream, in one partition for each free core."""
     free_cores = max(batch.context.defaultParallelism - 1, 1)  # the receiver holds one
     return batch.coalesce(free_cores).mapPartitions(summarise)
 
 
 def window_row(end: datetime, parts: List[Summary], estimator: Estimator) -> str:
+    """Return the CSV row of a window: its end, the exact count and the estimate."""
     truth = len({city for part in parts for city in part.cities})
-    sketch = merged(part.sketch for part in parts)
+    sketch = merge_sketches(part.sketch for part in parts)
     return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(sketch, estimator)}\n"
 
 
@@ -182,12 +188,13 @@ class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def say(message: str) -> None:
+def warn(message: str) -> None:
+    """Print a message on standard error, after the script's name."""
     print(f"{os.path.basename(__file__)}: {message}", file=sys.stderr, flush=True)
 
 
 class Output:
-    """A stream's file. An earlier result stays in it until there is something new to write."""
+    """A stream's output file. An earlier result stays in it until the first write."""
 
     def __init__(self, path: str, header: str = "") -> None:
         self.path, self.header = Path(re.sub("^file:/+", "/", path)), header
@@ -203,6 +210,7 @@ class Output:
         self.write("")
 
     def write(self, text: str) -> None:
+        """Append text to the file, and print it. The first call replaces the file, header first."""
         data = (text if self.started else self.header + text).encode()
         with self.path.open("ab" if self.started else "wb") as file:
             file.write(data)  # in one piece, so that a kill never splits it
@@ -210,30 +218,32 @@ class Output:
         os.write(1, data)
 
     def skip(self, lines: List[str]) -> None:
+        """Count lines that could not be read, and quote the first."""
         if lines and not self.skipped:
-            say(f"skipping lines that cannot be read, such as {lines[0]!a}")
+            warn(f"skipping lines that cannot be read, such as {lines[0]!a}")
         self.skipped += len(lines)
 
     def close(self) -> None:
+        """Report the skipped lines. Raise BadInput if nothing was written."""
         if self.skipped:
-            say(f"unreadable lines skipped: {self.skipped}")
+            warn(f"unreadable lines skipped: {self.skipped}")
         if not self.started:
             raise BadInput("the run ended before it had a result to write")
 
 
-class Connection(StreamingListener):
-    """Spark reconnects without a word. This tells the user, once for each change."""
+class ConnectionListener(StreamingListener):
+    """Tells the user when the connection fails or ends. Spark itself reconnects in silence."""
 
-    last_news = ""
+    last_message = ""
 
     def onReceiverStopped(self, receiverStopped: Any) -> None:
         cause = receiverStopped.receiverInfo().lastErrorMessage()
-        news = "the connection ended; lines that are sent again will count again"
+        message = "the connection ended; lines that are sent again will count again"
         if "Error connecting" in cause:
-            news = "nothing is listening at that host and port; still trying"
-        if "Restarting" in cause and news != self.last_news:
-            say(news)
-        self.last_news = news
+            message = "nothing is listening at that host and port; still trying"
+        if "Restarting" in cause and message != self.last_message:
+            warn(message)
+        self.last_message = message
 
 
 def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
@@ -256,14 +266,14 @@ def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
     sc.setLogLevel(conf.get("spark.log.level", "OFF"))
     warnings.filterwarnings("ignore", "DStream is deprecated")
     ssc = StreamingContext(sc, batch)
-    ssc.addStreamingListener(Connection())
+    ssc.addStreamingListener(ConnectionListener())
     return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
 
 
 def run_stream(
     ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = lambda: False
 ) -> None:
-    """Until the time is up, the job is done, or Ctrl-C."""
+    """Run the stream until `seconds` have passed, is_done() is true, or Ctrl-C is pressed."""
     logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
@@ -287,7 +297,7 @@ def run(job: Callable[[], None]) -> None:
         in_batch = re.search(r"^\w+Error: (\[Errno .+)", str(error), re.MULTILINE)
         if in_batch or isinstance(error, (BadInput, OSError)):
             with suppress(OSError):  # after a kill, nobody reads what we say
-                say(f"error: {in_batch[1] if in_batch else error}")
+                warn(f"error: {in_batch[1] if in_batch else error}")
         else:
             sys.excepthook(*sys.exc_info())
     os._exit(status)  # sys.exit would wait for py4j's threads
@@ -338,7 +348,7 @@ def main() -> None:
 
     # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
     lines = socket_lines(args.host, args.port, args.batch)
-    summaries = lines.transform(summaries_of).cache()
+    summaries = lines.transform(summarise_batch).cache()
     summaries.foreachRDD(note_batch)
     summaries.window(args.window, args.slide).foreachRDD(write_row)
     run_stream(lines.context(), args.duration)

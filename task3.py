@@ -29,7 +29,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event, Lock
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
 from pyspark import SparkConf, SparkContext, StorageLevel
 from pyspark.streaming import DStream, StreamingContext, StreamingListener
@@ -39,11 +39,21 @@ TOP_FREQUENCIES = 3
 BATCH_SECONDS = 1
 
 Json = Dict[str, Any]
-Parsed = Tuple[List[List[str]], List[str]]  # each tweet's tags, and the lines that were skipped
+
+
+class Parsed(NamedTuple):
+    """What some lines of the stream held."""
+
+    tweets: List[List[str]]  # each tweet's tags
+    skipped: List[str]  # the lines that could not be read
+
+
+Consumer = Callable[[Parsed], None]
 
 
 class Reservoir:
-    """
+    """A uniform random sample of `size` items from a stream of any length.
+
     >>> reservoir = Reservoir(size=2, seed=1)
     >>> for tag in "abcdef":
     ...     reservoir.add(tag)
@@ -57,6 +67,7 @@ class Reservoir:
         self.seen = 0
 
     def add(self, item: Any) -> None:
+        """Count an item, and keep it with chance size / seen, in the place of a random one."""
         self.seen += 1
         if self.seen <= self.size:
             self.sample.append(item)
@@ -67,7 +78,7 @@ class Reservoir:
 
 
 def top_tags(sample: List[str]) -> List[Tuple[str, int]]:
-    """The tags with the three highest frequencies.
+    """Return (tag, count) for the tags with the three highest frequencies, the highest first.
 
     >>> top_tags(list("aaaabbbccdde"))
     [('a', 4), ('b', 3), ('c', 2), ('d', 2)]
@@ -79,12 +90,13 @@ def top_tags(sample: List[str]) -> List[Tuple[str, int]]:
 
 
 class TagSample:
-    """The one sample of a run. It lives on the driver, as it needs the tweets in order."""
+    """The reservoir of a run, and its count of tweets. It lives on the driver, to keep order."""
 
     def __init__(self, seed: Optional[int]) -> None:
         self.reservoir, self.tweets = Reservoir(RESERVOIR_SIZE, seed), 0
 
     def next_block(self, tags: List[str]) -> str:
+        """Add one tweet's tags to the sample, and return the block of output for that tweet."""
         self.tweets += 1
         for tag in tags:
             self.reservoir.add(tag)
@@ -93,10 +105,10 @@ class TagSample:
 
 
 def parse_lines(lines: Iterable[str]) -> Parsed:
-    """A retweet's own text is cut short, so its tags are its original's.
+    """Return each tweet's tags, and the unreadable lines. A retweet gives its original's tags.
 
     >>> parse_lines(['{"text": "#tea #rain"}', '{"text": "cut', '{"text": "no tags"}'])
-    ([['tea', 'rain'], []], ['{"text": "cut'])
+    Parsed(tweets=[['tea', 'rain'], []], skipped=['{"text": "cut'])
     """
     tweets, skipped = [], []
     for line in filter(str.strip, lines):
@@ -105,18 +117,18 @@ def parse_lines(lines: Iterable[str]) -> Parsed:
                 skipped.append(line[:80])
             else:
                 tweets.append(found)
-    return tweets, skipped
+    return Parsed(tweets, skipped)
 
 
-def sample_socket(args: argparse.Namespace, take: Callable[[Parsed], None], enough: Event) -> None:
-    """Executors parse the lines, and the driver takes their tags in order of arrival."""
-    def take_all(batch: Any) -> None:
+def sample_socket(args: argparse.Namespace, consume: Consumer, done: Event) -> None:
+    """Read tweets from the socket. Executors parse them, and the driver gets them in order."""
+    def consume_batch(batch: Any) -> None:
         for parsed in batch.collect():
-            take(parsed)
+            consume(parsed)
 
     lines = socket_lines(args.host, args.port, BATCH_SECONDS)
-    lines.mapPartitions(lambda part: [parse_lines(part)]).foreachRDD(take_all)
-    run_stream(lines.context(), args.duration, enough.is_set)
+    lines.mapPartitions(lambda part: [parse_lines(part)]).foreachRDD(consume_batch)
+    run_stream(lines.context(), args.duration, done.is_set)
 
 
 # ---- Tweets and their tags ----
@@ -131,7 +143,7 @@ URL = re.compile(r"""
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
-NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
+UNSAFE_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 NEXT_VALUE = re.compile(r"\s*(?=[\[{]|\Z)")
 
 
@@ -167,8 +179,11 @@ def expect(kind: type, value: Any) -> Any:
     return value
 
 
-def kind_of(char: str) -> str:
-    """In a tag, "a" stands for a letter and "0" for what may stand beside letters."""
+def char_class(char: str) -> str:
+    """Classify a character for tags_in_text: "a" for a letter, "0" for a digit or joiner.
+
+    "#" and "&" stand for themselves, "?" for a bad byte, and " " for anything else.
+    """
     category = unicodedata.category(char)
     if category[0] in "LM" and char not in EMOJI_MARKS:
         return "a"
@@ -178,33 +193,35 @@ def kind_of(char: str) -> str:
 
 
 def tags_in_text(text: str) -> List[str]:
-    """Twitter's rule: a # that starts a word, and then a word with a letter, outside a URL.
+    """Find hashtags by Twitter's rule: a # before a word that has a letter, outside a URL.
 
     >>> tags_in_text("#tea (#1st) #12 a#b example.com/#part")
     ['tea', '1st']
     """
     text = URL.sub(" ", text.replace("#<span>", " #"))  # Mastodon's tags are HTML
-    kinds = "".join(map(kind_of, text))
+    kinds = "".join(map(char_class, text))
     if re.search("[?]#|#[a0]*[?]", kinds):  # that byte may or may not have been a letter
         raise NotUtf8("a tag is not UTF-8")
     found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
     return [text[match.start(1):match.end(1)] for match in found]
 
 
-def is_name(text: Any) -> bool:
+def is_safe_name(text: Any) -> bool:
     """Return whether a tag or handle is safe in a line of output: one cell, and no formula."""
     if not text:
         return False
     if BAD_BYTE in expect(str, text):
         raise NotUtf8("a tag or handle is not UTF-8")
-    return not NOT_A_NAME.search(text)
+    return not UNSAFE_NAME.search(text)
 
 
 def text_of(tweet: Any) -> Optional[str]:
+    """Return a tweet's text, or None."""
     return expect(str, field(tweet, "full_text", "text", "rawContent", "content"))
 
 
-def long_form(tweet: Any) -> Optional[Json]:
+def extended_form(tweet: Any) -> Optional[Json]:
+    """Return the part of a long post that holds its whole text and tags, or None."""
     return expect(dict, field(tweet, "extended_tweet", "note_tweet", "note_post"))
 
 
@@ -221,7 +238,7 @@ def original_of(tweet: Json, message: Json) -> Optional[Json]:
 
 def tags_of(tweet: Json) -> List[str]:
     """Return a tweet's own tags. A long post has them all only in its long form."""
-    source = long_form(tweet) or tweet
+    source = extended_form(tweet) or tweet
     entities = expect(dict, field(source, "entities"))
     listed = expect(list, field(entities, "hashtags"))
     if listed is None:
@@ -233,7 +250,7 @@ def tags_of(tweet: Json) -> List[str]:
     if not listed:
         return []
     tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
-    return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
+    return [unicodedata.normalize("NFC", tag) for tag in tags if is_safe_name(tag)]
 
 
 def is_tweet(record: Any, message: Json) -> bool:
@@ -242,11 +259,12 @@ def is_tweet(record: Any, message: Json) -> bool:
         return False
     if text_of(record) is not None:
         return not str(record.get("_type")).endswith("Tombstone")  # snscrape's deleted tweet
-    parts = field(record, "id_str", "entities", "author_id"), long_form(record)
+    parts = field(record, "id_str", "entities", "author_id"), extended_form(record)
     return "name" not in record and (parts != (None, None) or bool(original_of(record, message)))
 
 
 def as_list(value: Any) -> List[Any]:
+    """Return a list as it is, and any other value in a list of its own."""
     return value if isinstance(value, list) else [value]
 
 
@@ -306,7 +324,7 @@ RULES_TIMEOUT = 3  # seconds: removing our rule must not hold up a stop
 
 
 def seconds_to_wait(status: int, failures: int) -> float:
-    """X's own rules, after this many failures in a row. A status of 0 is a network error.
+    """Return X's wait after this many failures in a row. A status of 0 is a network error.
 
     >>> [[seconds_to_wait(status, n) for n in (1, 2, 99)] for status in (0, 503, 429)]
     [[0.25, 0.5, 16], [5, 10, 320], [60, 120, 320]]
@@ -316,9 +334,10 @@ def seconds_to_wait(status: int, failures: int) -> float:
     return min((60 if status in (420, 429) else 5) * 2 ** (failures - 1), 320)
 
 
-def reason_in(answer: Any) -> str:
-    """
-    >>> reason_in({"errors": [{"title": "operational-disconnect", "detail": "Restarting."}]})
+def error_reason(answer: Any) -> str:
+    """Return the title and details of the first error in an answer from X.
+
+    >>> error_reason({"errors": [{"title": "operational-disconnect", "detail": "Restarting."}]})
     'operational-disconnect: Restarting.'
     """
     error = as_list(field(answer, "errors") or answer)[0]
@@ -326,41 +345,90 @@ def reason_in(answer: Any) -> str:
     return ": ".join(str(part) for part in parts if part)
 
 
-class XStream:
-    """One tweepy client. Its own retries spin or never end, so it gets one connection at a time."""
+def new_client(token: str) -> Any:
+    """Return a tweepy client whose requests about rules time out."""
+    try:
+        import tweepy
+    except ImportError as error:
+        raise BadInput("reading X needs tweepy: pip install tweepy") from error
+    client = tweepy.StreamingClient(token, return_type=dict)
+    client.session.request = partial(client.session.request, timeout=RULES_TIMEOUT)
+    return client
 
-    def __init__(self, source: str, rule: Optional[str], take: Callable[[Parsed], None]) -> None:
+
+class XRule:
+    """The stream rule of one run. Without a query, the account's own rules are used."""
+
+    def __init__(self, query: Optional[str]) -> None:
+        self.query, self.id = query, ""
+        self.tag = f"task3.py {os.urandom(6).hex()}"  # marks the one rule that is ours to remove
+        self.may_exist, self.is_removed, self.lock = False, False, Lock()
+
+    def add(self, client: Any) -> None:
+        """Add the rule to the account. Without a query, require that the account has one."""
+        import tweepy
+
+        if self.query is None:
+            if not client.get_rules().get("data"):
+                raise BadInput(X_REFUSALS[409])
+            return
+        with self.lock:
+            if self.is_removed:
+                return
+            self.may_exist = True
+            answer = client.add_rules(tweepy.StreamRule(self.query, self.tag))
+        for rule in answer.get("data", []) + answer.get("errors", []):
+            if rule.get("title") not in (None, "DuplicateRule"):  # a duplicate is the user's own
+                raise BadInput(f"X refused the rule {self.query!r}: {error_reason(rule)}")
+            self.id = str(rule.get("id"))
+
+    def matches(self, message: Any) -> bool:
+        """Return whether a message is for this rule. X sends the matches of all rules."""
+        rules = expect(list, field(message, "matching_rules"))
+        if not (self.query and rules):
+            return True
+        return any(field(rule, "tag") == self.tag or str(field(rule, "id")) == self.id
+                   for rule in rules)
+
+    def remove(self, client: Any) -> None:
+        """Remove the rule from the account, if this run added it."""
+        import tweepy
+
+        with self.lock:
+            self.is_removed = True
+        try:
+            rules = client.get_rules().get("data", []) if self.may_exist else []
+            ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
+            if ours:
+                client.delete_rules(ours)
+        except (OSError, tweepy.TweepyException):
+            warn(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
+
+
+class XStream:
+    """Reads X's stream, and reconnects as X asks. tweepy's own retries spin or never end."""
+
+    def __init__(self, source: str, query: Optional[str], consume: Consumer) -> None:
         self.token = os.environ.get("X_BEARER_TOKEN", "").strip()
         if not re.fullmatch("[!-~]+", self.token):
             raise BadInput("reading X needs your app's bearer token, alone, in X_BEARER_TOKEN")
-        self.source, self.rule, self.take = source, rule, take
-        self.tag = f"task3.py {os.urandom(6).hex()}"  # marks the one rule that is ours to remove
-        self.rule_id, self.rule_sent = "", False
-        self.rules_lock, self.closed = Lock(), Event()
+        self.source, self.rule, self.consume, self.closed = source, XRule(query), consume, Event()
         self.failures, self.status, self.reason = 0, 0, ""
         self.crash: Optional[Exception] = None
-        self.client = self.new_client()
 
-    def new_client(self) -> Any:
-        try:
-            import tweepy
-        except ImportError as error:
-            raise BadInput("reading X needs tweepy: pip install tweepy") from error
-        client = tweepy.StreamingClient(self.token, return_type=dict)
-        client.session.request = partial(client.session.request, timeout=RULES_TIMEOUT)
+        self.client = client = new_client(self.token)
         client.session.hooks["response"].append(self.on_response)
-        client.on_data = self.on_data
+        client.on_data, client.on_exception = self.on_data, self.on_exception
         client.on_keep_alive = lambda: setattr(self, "failures", 0)
         for hook in "on_closed", "on_connection_error", "on_request_error":
             setattr(client, hook, lambda *_: client.disconnect())  # and follow() goes on
-        client.on_exception = self.on_exception
-        return client
 
     def on_response(self, response: Any, **_: Any) -> None:
+        """Remember the status and the reason of a request that failed."""
         if not response.ok:
             self.status = response.status_code
             with suppress(NotJson):
-                self.reason = reason_in(next(json_values(response.text), None))
+                self.reason = error_reason(next(json_values(response.text), None))
 
     def on_exception(self, error: Exception) -> None:
         """Keep a bug for follow() to raise, as tweepy would only log it."""
@@ -369,54 +437,32 @@ class XStream:
         self.client.disconnect()
 
     def on_data(self, data: bytes) -> None:
+        """Pass on the tags of one line of the stream, if it matches our rule."""
         line = data.decode(errors="replace")
         with suppress(BadRecord):  # parse_lines counts it
             message = next(json_values(line), None)
             if field(message, "data") is not None:
                 self.failures = 0
             elif field(message, "errors"):
-                self.reason = reason_in(message)
-            if not self.matches(message):
+                self.reason = error_reason(message)
+            if not self.rule.matches(message):
                 return
         try:
-            self.take(parse_lines([line]))
+            self.consume(parse_lines([line]))
         except OSError as error:  # a full disk is no network error
             self.crash = error
             raise
 
-    def matches(self, message: Any) -> bool:
-        """The stream holds the matches of all the account's rules, not only of --rule."""
-        rules = expect(list, field(message, "matching_rules"))
-        if not (self.rule and rules):
-            return True
-        return any(field(rule, "tag") == self.tag or str(field(rule, "id")) == self.rule_id
-                   for rule in rules)
-
-    def ensure_rule(self) -> None:
-        import tweepy
-
-        if self.rule is None:
-            if not self.client.get_rules().get("data"):
-                raise BadInput(X_REFUSALS[409])
-            return
-        self.rule_sent = True
-        answer = self.client.add_rules(tweepy.StreamRule(self.rule, self.tag))
-        for rule in answer.get("data", []) + answer.get("errors", []):
-            if rule.get("title") not in (None, "DuplicateRule"):  # a duplicate is the user's own
-                raise BadInput(f"X refused the rule {self.rule!r}: {reason_in(rule)}")
-            self.rule_id = str(rule.get("id"))
-
     def follow(self) -> None:
-        """Read until closed or refused."""
+        """Read the stream, reconnecting as needed, until it is closed or X refuses it."""
         import tweepy
 
         ready = self.source == "x-sample"
         while not self.closed.is_set():
             self.status, self.reason = 0, ""
             with suppress(OSError, tweepy.TweepyException):  # see on_response
-                with self.rules_lock:
-                    if not ready and not self.closed.is_set():
-                        self.ensure_rule()
+                if not ready:
+                    self.rule.add(self.client)
                 ready = True
                 (self.client.filter if self.source == "x" else self.client.sample)(**X_FIELDS)
             if self.crash:
@@ -424,51 +470,41 @@ class XStream:
             self.back_off()
 
     def back_off(self) -> None:
+        """Say why the connection ended, and wait. Raise BadInput if to retry cannot help."""
         cause = f"X answered {self.status}" if self.status else "no connection to X"
         cause += f" ({self.reason.replace(self.token, '...')[:300]})" if self.reason else ""
         if 400 <= self.status < 500 and self.status not in (408, 420, 429):
-            remedy = X_REFUSALS.get(self.status, "it does not accept the request; check --rule")
-            self.rule_sent = self.rule_sent and bool(self.rule_id)
-            raise BadInput(f"{cause}: {remedy}")
+            hint = X_REFUSALS.get(self.status, "it does not accept the request; check --rule")
+            self.rule.may_exist = bool(self.rule.id)  # a refused request has added nothing
+            raise BadInput(f"{cause}: {hint}")
         self.failures += 1
         seconds = seconds_to_wait(self.status, self.failures)
         if not self.closed.is_set():
-            say(f"{cause}; trying again in {seconds:g} s")
+            warn(f"{cause}; trying again in {seconds:g} s")
         self.closed.wait(seconds)
 
     def close(self) -> None:
-        import tweepy
-
+        """End the stream, and remove our rule."""
         self.closed.set()
         self.client.disconnect()
-        with self.rules_lock:
-            if not self.rule_sent:
-                return
-            try:
-                client = self.new_client()
-                rules = client.get_rules().get("data", [])
-                ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
-                if ours:
-                    client.delete_rules(ours)
-            except (OSError, tweepy.TweepyException):
-                say(f"could not reach X to remove the rule tagged {self.tag!r}; remove it there")
+        self.rule.remove(new_client(self.token))
 
 
-def sample_x(args: argparse.Namespace, take: Callable[[Parsed], None], enough: Event) -> None:
-    """However the run ends, the stream is closed, which removes our rule."""
-    with closing(XStream(args.source, args.rule, take)) as stream, suppress(KeyboardInterrupt):
+def sample_x(args: argparse.Namespace, consume: Consumer, done: Event) -> None:
+    """Read tweets from X until the time is up, the job is done or a signal comes."""
+    with closing(XStream(args.source, args.rule, consume)) as stream, suppress(KeyboardInterrupt):
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
                 signal.signal(number, signal.default_int_handler)
         following = ThreadPoolExecutor(1).submit(stream.follow)
         deadline = time.monotonic() + args.duration
-        while time.monotonic() < deadline and not enough.wait(0.2) and not is_orphan():
+        while time.monotonic() < deadline and not done.wait(0.2) and not is_orphan():
             if following.done():
                 following.result()
 
 
 def is_orphan() -> bool:
-    """A kill of spark-submit ends only its Java, and leaves this Python to another parent."""
+    """Return whether spark-submit was killed. That ends its Java, and leaves this Python."""
     return "PYSPARK_GATEWAY_PORT" in os.environ and os.getppid() != PARENT
 
 
@@ -479,12 +515,13 @@ class BadInput(Exception):
     """A user's mistake, reported in one line."""
 
 
-def say(message: str) -> None:
+def warn(message: str) -> None:
+    """Print a message on standard error, after the script's name."""
     print(f"{os.path.basename(__file__)}: {message}", file=sys.stderr, flush=True)
 
 
 class Output:
-    """A stream's file. An earlier result stays in it until there is something new to write."""
+    """A stream's output file. An earlier result stays in it until the first write."""
 
     def __init__(self, path: str, header: str = "") -> None:
         self.path, self.header = Path(re.sub("^file:/+", "/", path)), header
@@ -500,6 +537,7 @@ class Output:
         self.write("")
 
     def write(self, text: str) -> None:
+        """Append text to the file, and print it. The first call replaces the file, header first."""
         data = (text if self.started else self.header + text).encode()
         with self.path.open("ab" if self.started else "wb") as file:
             file.write(data)  # in one piece, so that a kill never splits it
@@ -507,30 +545,32 @@ class Output:
         os.write(1, data)
 
     def skip(self, lines: List[str]) -> None:
+        """Count lines that could not be read, and quote the first."""
         if lines and not self.skipped:
-            say(f"skipping lines that cannot be read, such as {lines[0]!a}")
+            warn(f"skipping lines that cannot be read, such as {lines[0]!a}")
         self.skipped += len(lines)
 
     def close(self) -> None:
+        """Report the skipped lines. Raise BadInput if nothing was written."""
         if self.skipped:
-            say(f"unreadable lines skipped: {self.skipped}")
+            warn(f"unreadable lines skipped: {self.skipped}")
         if not self.started:
             raise BadInput("the run ended before it had a result to write")
 
 
-class Connection(StreamingListener):
-    """Spark reconnects without a word. This tells the user, once for each change."""
+class ConnectionListener(StreamingListener):
+    """Tells the user when the connection fails or ends. Spark itself reconnects in silence."""
 
-    last_news = ""
+    last_message = ""
 
     def onReceiverStopped(self, receiverStopped: Any) -> None:
         cause = receiverStopped.receiverInfo().lastErrorMessage()
-        news = "the connection ended; lines that are sent again will count again"
+        message = "the connection ended; lines that are sent again will count again"
         if "Error connecting" in cause:
-            news = "nothing is listening at that host and port; still trying"
-        if "Restarting" in cause and news != self.last_news:
-            say(news)
-        self.last_news = news
+            message = "nothing is listening at that host and port; still trying"
+        if "Restarting" in cause and message != self.last_message:
+            warn(message)
+        self.last_message = message
 
 
 def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
@@ -553,14 +593,14 @@ def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
     sc.setLogLevel(conf.get("spark.log.level", "OFF"))
     warnings.filterwarnings("ignore", "DStream is deprecated")
     ssc = StreamingContext(sc, batch)
-    ssc.addStreamingListener(Connection())
+    ssc.addStreamingListener(ConnectionListener())
     return ssc.socketTextStream(host, port, StorageLevel.DISK_ONLY)
 
 
 def run_stream(
     ssc: StreamingContext, seconds: float, is_done: Callable[[], bool] = lambda: False
 ) -> None:
-    """Until the time is up, the job is done, or Ctrl-C."""
+    """Run the stream until `seconds` have passed, is_done() is true, or Ctrl-C is pressed."""
     logging.disable(logging.CRITICAL)  # py4j logs a trace for each call that a stop cuts short
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
@@ -584,7 +624,7 @@ def run(job: Callable[[], None]) -> None:
         in_batch = re.search(r"^\w+Error: (\[Errno .+)", str(error), re.MULTILINE)
         if in_batch or isinstance(error, (BadInput, OSError)):
             with suppress(OSError):  # after a kill, nobody reads what we say
-                say(f"error: {in_batch[1] if in_batch else error}")
+                warn(f"error: {in_batch[1] if in_batch else error}")
         else:
             sys.excepthook(*sys.exc_info())
     os._exit(status)  # sys.exit would wait for py4j's threads
@@ -623,20 +663,19 @@ def parse_args() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_args()
-    output, sample, enough = Output(args.output), TagSample(args.seed), Event()
+    output, sample, done = Output(args.output), TagSample(args.seed), Event()
 
-    def take(parsed: Parsed) -> None:
-        tweets, skipped = parsed
-        output.skip(skipped)
-        tagged = [tags for tags in tweets if tags]
+    def consume(parsed: Parsed) -> None:
+        output.skip(parsed.skipped)
+        tagged = [tags for tags in parsed.tweets if tags]
         if args.max_tweets:
             tagged = tagged[:args.max_tweets - sample.tweets]
         if tagged:
             output.write("".join(map(sample.next_block, tagged)))
         if sample.tweets == args.max_tweets:
-            enough.set()
+            done.set()
 
-    (sample_socket if args.source == "socket" else sample_x)(args, take, enough)
+    (sample_socket if args.source == "socket" else sample_x)(args, consume, done)
     output.close()
 
 

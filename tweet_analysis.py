@@ -48,6 +48,8 @@ Uses = Dict[Tuple[int, Author], int]  # how often each author used a tag in each
 
 
 class Tweet(NamedTuple):
+    """The fields of a tweet that the outputs need."""
+
     id: int
     tags: Tuple[str, ...]
     user: int
@@ -56,6 +58,14 @@ class Tweet(NamedTuple):
     is_retweet: bool
     replaces: Tuple[int, ...]  # the ids of its earlier versions, if it was edited
     edited_at: str  # on Mastodon, where an edit keeps its id
+
+
+class Skipped(NamedTuple):
+    """The records that one partition could not read."""
+
+    partition: int
+    first: str
+    records: int
 
 
 class Activity(NamedTuple):
@@ -133,7 +143,8 @@ def rank(pair: Tuple[Any, Any]) -> Tuple[Any, Any]:
     >>> sorted([("rain", 1), ("tea", 2), ("art", 1)], key=rank)
     [('tea', 2), ('art', 1), ('rain', 1)]
     """
-    return -pair[1], pair[0]
+    name, count = pair
+    return -count, name
 
 
 def trend_score(now: int, before: int) -> Fraction:
@@ -166,13 +177,7 @@ def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
     return iter(lambda: list(islice(rest, size)), [])
 
 
-def peek(items: Iterator[Any], count: int) -> Tuple[List[Any], Iterator[Any]]:
-    """Return the first items as a list, and an iterator over all of them."""
-    head = list(islice(items, count))
-    return head, chain(head, items)
-
-
-def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
     heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
@@ -191,18 +196,18 @@ def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
         for old in tweet.replaces:
             yield str(old), None
 
-    def fuller(one: Any, other: Any) -> Any:
+    def better_copy(one: Any, other: Any) -> Any:
         if one is None or other is None:  # cancelled
             return None
         return max(one, other, key=lambda copy: (copy.edited_at, len(copy.tags), copy))
 
-    return copies.flatMap(by_id).reduceByKey(fuller, tasks).values().filter(bool)
+    return copies.flatMap(by_id).reduceByKey(better_copy, tasks).values().filter(bool)
 
 
 def tags_by_tweet(summaries: "RDD[Summary]") -> Iterator[Tuple[Any, ...]]:
     """Yield the id and the tags of each tweet that has any, in order of id."""
     tagged = summaries.flatMap(lambda summary: summary.tagged)
-    return ((number, *tags) for number, tags in in_order(tagged))
+    return ((number, *tags) for number, tags in collect_sorted(tagged))
 
 
 def top_users(summaries: "RDD[Summary]", top: int) -> List[Tuple[Any, str, int]]:
@@ -226,10 +231,9 @@ def tag_reports(summaries: "RDD[Summary]") -> "RDD[TagReport]":
     )
 
 
-def ranked_tags(reports: "RDD[TagReport]") -> Iterator[Tuple[str, int]]:
-    """Yield each tag and its count, the highest first."""
-    counts = reports.map(lambda report: (report.tag, sum(report.uses.values())))
-    return (pair for _, pair in in_order(counts.keyBy(rank)))
+def tag_counts(reports: "RDD[TagReport]") -> "RDD[Tuple[str, int]]":
+    """Return each tag and its uses in all windows."""
+    return reports.map(lambda report: (report.tag, sum(report.uses.values())))
 
 
 def top_by_window(reports: "RDD[TagReport]", top: int) -> List[Tuple[int, str, int]]:
@@ -267,7 +271,7 @@ URL = re.compile(r"""
 # Joiners, and the punctuation that Catalan, Hebrew, Tibetan, Cyrillic and Japanese put in words.
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
-NOT_A_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
+UNSAFE_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 NEXT_VALUE = re.compile(r"\s*(?=[\[{]|\Z)")
 
 
@@ -303,8 +307,11 @@ def expect(kind: type, value: Any) -> Any:
     return value
 
 
-def kind_of(char: str) -> str:
-    """In a tag, "a" stands for a letter and "0" for what may stand beside letters."""
+def char_class(char: str) -> str:
+    """Classify a character for tags_in_text: "a" for a letter, "0" for a digit or joiner.
+
+    "#" and "&" stand for themselves, "?" for a bad byte, and " " for anything else.
+    """
     category = unicodedata.category(char)
     if category[0] in "LM" and char not in EMOJI_MARKS:
         return "a"
@@ -314,33 +321,35 @@ def kind_of(char: str) -> str:
 
 
 def tags_in_text(text: str) -> List[str]:
-    """Twitter's rule: a # that starts a word, and then a word with a letter, outside a URL.
+    """Find hashtags by Twitter's rule: a # before a word that has a letter, outside a URL.
 
     >>> tags_in_text("#tea (#1st) #12 a#b example.com/#part")
     ['tea', '1st']
     """
     text = URL.sub(" ", text.replace("#<span>", " #"))  # Mastodon's tags are HTML
-    kinds = "".join(map(kind_of, text))
+    kinds = "".join(map(char_class, text))
     if re.search("[?]#|#[a0]*[?]", kinds):  # that byte may or may not have been a letter
         raise NotUtf8("a tag is not UTF-8")
     found = re.finditer("(?<![a0&])#(0*a[a0]*)(?![a0#])", kinds)
     return [text[match.start(1):match.end(1)] for match in found]
 
 
-def is_name(text: Any) -> bool:
+def is_safe_name(text: Any) -> bool:
     """Return whether a tag or handle is safe in a line of output: one cell, and no formula."""
     if not text:
         return False
     if BAD_BYTE in expect(str, text):
         raise NotUtf8("a tag or handle is not UTF-8")
-    return not NOT_A_NAME.search(text)
+    return not UNSAFE_NAME.search(text)
 
 
 def text_of(tweet: Any) -> Optional[str]:
+    """Return a tweet's text, or None."""
     return expect(str, field(tweet, "full_text", "text", "rawContent", "content"))
 
 
-def long_form(tweet: Any) -> Optional[Json]:
+def extended_form(tweet: Any) -> Optional[Json]:
+    """Return the part of a long post that holds its whole text and tags, or None."""
     return expect(dict, field(tweet, "extended_tweet", "note_tweet", "note_post"))
 
 
@@ -357,7 +366,7 @@ def original_of(tweet: Json, message: Json) -> Optional[Json]:
 
 def tags_of(tweet: Json) -> List[str]:
     """Return a tweet's own tags. A long post has them all only in its long form."""
-    source = long_form(tweet) or tweet
+    source = extended_form(tweet) or tweet
     entities = expect(dict, field(source, "entities"))
     listed = expect(list, field(entities, "hashtags"))
     if listed is None:
@@ -369,7 +378,7 @@ def tags_of(tweet: Json) -> List[str]:
     if not listed:
         return []
     tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
-    return [unicodedata.normalize("NFC", tag) for tag in tags if is_name(tag)]
+    return [unicodedata.normalize("NFC", tag) for tag in tags if is_safe_name(tag)]
 
 
 def is_tweet(record: Any, message: Json) -> bool:
@@ -378,11 +387,12 @@ def is_tweet(record: Any, message: Json) -> bool:
         return False
     if text_of(record) is not None:
         return not str(record.get("_type")).endswith("Tombstone")  # snscrape's deleted tweet
-    parts = field(record, "id_str", "entities", "author_id"), long_form(record)
+    parts = field(record, "id_str", "entities", "author_id"), extended_form(record)
     return "name" not in record and (parts != (None, None) or bool(original_of(record, message)))
 
 
 def as_list(value: Any) -> List[Any]:
+    """Return a list as it is, and any other value in a list of its own."""
     return value if isinstance(value, list) else [value]
 
 
@@ -452,10 +462,10 @@ def midnight(day: str, zone: str) -> Optional[float]:
     return None
 
 
-def seconds_of(when: Any) -> Optional[float]:
+def parse_time(when: Any) -> Optional[float]:
     """Return a time as seconds since 1970, or None if it cannot be read exactly.
 
-    >>> [seconds_of(when) for when in ("1970-01-01T02:01:00+01:00", 1579687200000, "soon")]
+    >>> [parse_time(when) for when in ("1970-01-01T02:01:00+01:00", 1579687200000, "soon")]
     [3660.0, 1579687200.0, None]
     """
     parts = CLOCK.fullmatch(str(when))
@@ -470,7 +480,7 @@ def seconds_of(when: Any) -> Optional[float]:
     return None
 
 
-def id_number(value: Any) -> int:
+def parse_id(value: Any) -> int:
     """Return an id as a number. A float is refused, as it has lost its last digits."""
     if type(value) is int and value >= 0:
         return value
@@ -480,7 +490,7 @@ def id_number(value: Any) -> int:
 
 
 def lower_case(tag: str) -> str:
-    r"""Python keeps the dot of a Turkish capital I as a mark of its own, which cannot be seen.
+    r"""Return a tag in lower case, without the invisible dot that a Turkish capital I leaves.
 
     >>> lower_case("\u0130zmir")
     'izmir'
@@ -489,7 +499,7 @@ def lower_case(tag: str) -> str:
 
 
 def user_of(tweet: Json, message: Json) -> Tuple[int, str]:
-    """An id and a handle."""
+    """Return the id and the handle of a tweet's author: UNKNOWN and "" where they are missing."""
     user, number = field(tweet, "user", "author", "account"), tweet.get("author_id")
     if not user:
         linked = expect(list, field(message.get("includes"), "users")) or []
@@ -498,12 +508,13 @@ def user_of(tweet: Json, message: Json) -> Tuple[int, str]:
     number = number if own_number is None else own_number
     names = "screen_name", "acct", "username"
     handle = field(user, *names) or field(tweet, *names)
-    return UNKNOWN if number is None else id_number(number), handle if is_name(handle) else ""
+    return UNKNOWN if number is None else parse_id(number), handle if is_safe_name(handle) else ""
 
 
-def versions_before(number: int, tweet: Json) -> Tuple[int, ...]:
-    """
-    >>> versions_before(7, {"editState": {"editTweetIds": [6, 7]}})
+def earlier_ids(number: int, tweet: Json) -> Tuple[int, ...]:
+    """Return the ids of an edited tweet's earlier versions.
+
+    >>> earlier_ids(7, {"editState": {"editTweetIds": [6, 7]}})
     (6,)
     """
     edits = field(tweet, "edit_history_tweet_ids", "edit_history_post_ids", "edit_history",
@@ -511,17 +522,18 @@ def versions_before(number: int, tweet: Json) -> Tuple[int, ...]:
     while isinstance(edits, dict):
         edits = field(edits, "edit_tweet_ids", "editTweetIds", "initial", "edit",
                       "editControlInitial")
-    return tuple(old for old in map(id_number, as_list(edits)) if old < number) if edits else ()
+    return tuple(old for old in map(parse_id, as_list(edits)) if old < number) if edits else ()
 
 
-def tweet_of(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
-    number = id_number(field(record, "id_str", "id"))
-    seconds = seconds_of(field(record, "created_at", "date"))
+def parse_tweet(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
+    """Turn a JSON record into a Tweet. `message` is the response or line that holds it."""
+    number = parse_id(field(record, "id_str", "id"))
+    seconds = parse_time(field(record, "created_at", "date"))
     original = original_of(record, message)
-    whole = note_for(record, notes[seconds]) if seconds in notes else original or record
+    whole = match_note(record, notes[seconds]) if seconds in notes else original or record
     window = UNKNOWN if seconds is None or seconds < 0 else int(seconds // window_seconds)
     return Tweet(number, tuple(map(lower_case, tags_of(whole))), *user_of(record, message), window,
-                 bool(original), versions_before(number, record), str(whole.get("edited_at") or ""))
+                 bool(original), earlier_ids(number, record), str(whole.get("edited_at") or ""))
 
 
 # ---- Arrays, and X's archive ----
@@ -535,39 +547,40 @@ FORMATS = ("it reads JSON from X's API (v1.1 or v2), X's archive, snscrape, Mast
 # An array, or one object over many lines. The archive puts a name before its arrays.
 ARRAY_START = re.compile(r"\s*([\w.]+ *=\s*(?=\[|$)|(?=\[\s*($|{)|{\s*$))")
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
-ARCHIVE_SIGN = re.compile(r"(.*?/)(data/)?(account|note-tweet|tweet-headers|js/tweet_index)\.js")
+ARCHIVE_MARKER = re.compile(r"(.*?/)(data/)?(account|note-tweet|tweet-headers|js/tweet_index)\.js")
 TWEETS_FILE = re.compile(r"""
     ( /(community-|twitter-circle-)?tweets?(-part\d+)?\.js
     | /\d{4}_\d\d\.js                                       # a month, before 2019
     | \.(nd)?jsonl?(\.gz|\.bz2)? )$""", re.VERBOSE)
 
 
-def depth_of(line: str) -> int:
-    """
-    >>> depth_of('[ {"text": "]"')
+def bracket_balance(line: str) -> int:
+    """Return how many more brackets a line opens than it closes, outside strings.
+
+    >>> bracket_balance('[ {"text": "]"')
     2
     """
     bare = STRING.sub("", line)
     return bare.count("[") + bare.count("{") - bare.count("]") - bare.count("}")
 
 
-def whole_array(lines: Iterable[str], source: str) -> str:
-    """Takes lines until their brackets are closed."""
-    some, depth, size = [], 0, 0
+def join_array_lines(lines: Iterable[str], source: str) -> str:
+    """Take lines until their brackets are closed, and return them as one text."""
+    taken, depth, size = [], 0, 0
     for line in lines:
-        some.append(line)
-        depth, size = depth + depth_of(line), size + len(line) + 1
+        taken.append(line)
+        depth, size = depth + bracket_balance(line), size + len(line) + 1
         if size >= MAX_ARRAY_BYTES:
             break
         if depth <= 0:
-            return "\n".join(some)
-    start = "".join(some[:1])[:40]
+            return "\n".join(taken)
+    start = "".join(taken[:1])[:40]
     raise BadInput(f"{source} has an array or page, from {start!a}, that is cut off or is over "
                    f"128 MiB; for a large one, save and give the output of: {TO_JSON_LINES}")
 
 
 def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
-    r"""Each line is a JSON text, unless it starts an array.
+    r"""Yield each line as a JSON text, but the lines of an array or a response as one text.
 
     >>> list(json_texts(['{"id": 1}', "window.YTD.tweets.part0 = [", '{"id": 2}', "]"], "in"))
     ['{"id": 1}', '[\n{"id": 2}\n]']
@@ -576,12 +589,12 @@ def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
     for line in rest:
         start = ARRAY_START.match(line)
         first = [line[start.end():]] if start else []
-        yield whole_array(chain(filter(None, first), rest), source) if start else line
+        yield join_array_lines(chain(filter(None, first), rest), source) if start else line
 
 
 def first_lines(sc: Any, name: str) -> List[Tuple[str, int]]:
     """Return the start and length of a file's first two filled lines, without loading them."""
-    hadoop, (fs, where) = sc._jvm.org.apache.hadoop, locate(sc, to_uri(name))
+    hadoop, (fs, where) = sc._jvm.org.apache.hadoop, hadoop_path(sc, to_uri(name))
     codec = hadoop.io.compress.CompressionCodecFactory(fs.getConf()).getCodec(where)
     stream = codec.createInputStream(fs.open(where)) if codec else fs.open(where)
     reader, line = hadoop.util.LineReader(stream), hadoop.io.Text()
@@ -614,7 +627,7 @@ def tweet_files(files: "Files") -> "Files":
     >>> tweet_files({"/x/data/account.js": 1, "/x/data/tweets.js": 2, "/more.txt": 3})
     {'/x/data/tweets.js': 2, '/more.txt': 3}
     """
-    archives = tuple({sign[1] for sign in map(ARCHIVE_SIGN.fullmatch, files) if sign})
+    archives = tuple({marker[1] for marker in map(ARCHIVE_MARKER.fullmatch, files) if marker})
     kept = {name: size for name, size in files.items()
             if TWEETS_FILE.search(name) or not name.startswith(archives)}
     return kept or files
@@ -624,7 +637,7 @@ def read_notes(sc: SparkContext, files: "Files") -> Notes:
     """Read each note-tweet.js beside these files. It has the whole text of the long posts."""
     notes: Notes = defaultdict(list)
     for name in sorted({os.path.join(os.path.dirname(file), "note-tweet.js") for file in files}):
-        fs, where = locate(sc, to_uri(name))
+        fs, where = hadoop_path(sc, to_uri(name))
         if not fs.exists(where):
             continue
         lines = read_lines(sc, find_files(sc, name)).collect()
@@ -632,23 +645,26 @@ def read_notes(sc: SparkContext, files: "Files") -> Notes:
             for entry in chain.from_iterable(map(json_values, json_texts(lines, name))):
                 note = field(entry, "noteTweet")
                 core = expect(dict, field(note, "core"))
-                notes[seconds_of(field(note, "createdAt"))].append(core)
+                notes[parse_time(field(note, "createdAt"))].append(core)
         except BadRecord as fault:
             raise BadInput(f"{name} cannot be read: {fault}") from None
     return dict(notes)
 
 
-def note_for(tweet: Json, notes: List[Json]) -> Json:
-    """A note has no tweet id. It is from the same second, and starts with the same words."""
+def match_note(tweet: Json, notes: List[Json]) -> Json:
+    """Return the note that holds a long tweet's whole text, or the tweet if none does.
+
+    A note has no tweet id. It is from the same second, and starts with the same words.
+    """
     def words_of(post: Any) -> str:
         return re.sub(r"^(@\w+\s+)+", "", html.unescape(text_of(post) or ""))
 
-    def shared(note: Any) -> int:
+    def common_prefix_length(note: Any) -> int:
         return len(os.path.commonprefix([words_of(note), words_of(tweet)]))
 
-    best = max(notes, key=shared)
+    best = max(notes, key=common_prefix_length)
     uncut = re.split("…|https?://", words_of(tweet))[0].rstrip()
-    return best if shared(best) >= max(min(len(uncut), 100), 20) else tweet
+    return best if common_prefix_length(best) >= max(min(len(uncut), 100), 20) else tweet
 
 
 def raise_if_fatal(fault: BadRecord, text: str, source: str) -> None:
@@ -665,7 +681,7 @@ def raise_if_fatal(fault: BadRecord, text: str, source: str) -> None:
 
 def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: str,
                 skips: Any) -> "RDD[Tweet]":
-    """Each partition that skips records adds its number, its first and their count to `skips`."""
+    """Parse lines into tweets. Skipped records are reported to the accumulator `skips`."""
     def read_part(index: int, part: Iterable[str]) -> Iterator[Tweet]:
         gc.set_threshold(100_000)  # or Python keeps searching the shuffle's tweets for garbage
         skipped, first = 0, ""
@@ -676,7 +692,7 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
                 else:
                     raise_if_fatal(found, text, source)
                     skipped, first = skipped + 1, first or f"{text[:80]!a}: {found}"
-        skips.add([(index, first, skipped)] if skipped else [])
+        skips.add([Skipped(index, first, skipped)] if skipped else [])
 
     return lines.mapPartitionsWithIndex(read_part)
 
@@ -717,7 +733,7 @@ def create_context() -> SparkContext:
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+def hadoop_path(sc: Any, path: str) -> Tuple[Any, Any]:
     """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
@@ -726,7 +742,7 @@ def locate(sc: Any, path: str) -> Tuple[Any, Any]:
 
 def full_name(sc: SparkContext, path: str) -> str:
     """Return the absolute path of a local file, or the URI of any other."""
-    uri = locate(sc, path)[1].toString()
+    uri = hadoop_path(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
@@ -770,8 +786,8 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return the files of a full name or glob. The part of it that exists is never a pattern."""
-    fs, start = locate(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+    fs, start = hadoop_path(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
@@ -781,14 +797,14 @@ def find_files(sc: SparkContext, source: str) -> Files:
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
-    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+    matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
 
 def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
     """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
-    fs, where = locate(sc, to_uri(name))
+    fs, where = hadoop_path(sc, to_uri(name))
     stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
     first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
     stream.seek(max(size - 11, 0))
@@ -846,8 +862,8 @@ def replace_locally(draft: Path, name: str) -> None:
 
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
-    fs, target = locate(sc, uri)
-    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    fs, target = hadoop_path(sc, uri)
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -855,6 +871,14 @@ def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
     if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
         raise OSError(f"could not rename {hidden} to {uri}")
+
+
+def preview(file: Iterable[bytes]) -> List[bytes]:
+    """Return the first 10 lines of an open file, shortened, and say how many lines follow."""
+    lines = [line.rstrip() for line in islice(file, 10)]
+    head = [line[:100] + b" ..." if len(line) > 100 else line for line in lines]
+    more = sum(1 for _ in file)
+    return [*head, b"... (lines that follow: %d)" % more] if more else head
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
@@ -867,24 +891,25 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
-            fs, target = locate(sc, path)
+            fs, target = hadoop_path(sc, path)
             is_folder = path.endswith("/") or fs.isDirectory(target)
             if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
                 raise BadInput(f"{path} is not a regular file")
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
-            head = [line.rstrip()[:100] for line in islice(result, 10)]
+            head = preview(result)
         for path, draft in drafts.items():
             if local_folder:
                 replace_locally(draft, full_name(sc, path))
             else:
                 replace_at_uri(sc, draft, full_name(sc, path))
-    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
+    others = f" and {more} more files beside it" if more else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
     trace = str(error)
     if isinstance(error, (BadInput, OSError)):
@@ -908,9 +933,9 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        if not describe(error):
+        if not describe_error(error):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
 
 
 # ---- The command ----
@@ -939,44 +964,44 @@ def main() -> None:
     files = tweet_files(input_files(sc, args.input, paths.values()))
 
     window_seconds, label = WINDOWS[args.window]
-    read = partial(tweet_of, window_seconds, read_notes(sc, files))
+    read = partial(parse_tweet, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
     tweets = deduplicate(copies, task_count(sc, files))
     summaries = tweets.mapPartitions(lambda part: chunks(part, AT_ONCE)).map(summarise)
     summaries.persist(StorageLevel.DISK_ONLY)
     in_window = summaries.map(lambda summary: summary.windows).fold(Counter(), merge_counters)
-    skipped = f"unreadable lines skipped: {sum(count for _, _, count in set(skips.value))}"
-    skipped += f"; the first is {min(skips.value)[1]}" if skips.value else ""
+    skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
+    skipped += f"; the first is {min(skips.value).first}" if skips.value else ""
     if not in_window:
         raise BadInput(f"{args.input} holds no tweet; {FORMATS}; {skipped}")
     windows = set(in_window) - {UNKNOWN}
 
-    def labelled(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
+    def with_window_labels(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
         for window, *cells in rows:
             yield (time.strftime(label, time.gmtime(window * window_seconds)), *cells)
 
     reports = tag_reports(summaries).persist(StorageLevel.DISK_ONLY)
-    top_tags, all_tags = peek(ranked_tags(reports), args.top)
+    counts = tag_counts(reports)
     tables: Dict[str, Iterable[Tuple[Any, ...]]] = {
-        "top_hashtags": top_tags,
-        "hashtags": all_tags,
+        "top_hashtags": counts.takeOrdered(args.top, rank),
+        "hashtags": (pair for _, pair in collect_sorted(counts.keyBy(rank))),
         "tweet_hashtags": tags_by_tweet(summaries),
         "top_users": top_users(summaries, args.top),
-        "top_by_window": labelled(top_by_window(reports, args.top)),
-        "trending": labelled(trends(reports, windows, args.top)),
+        "top_by_window": with_window_labels(top_by_window(reports, args.top)),
+        "trending": with_window_labels(trends(reports, windows, args.top)),
     }
     write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})
 
-    say = partial(print, file=sys.stderr)
-    say(f"tweets: {sum(in_window.values())}; {skipped}")
+    warn = partial(print, file=sys.stderr)
+    warn(f"tweets: {sum(in_window.values())}; {skipped}")
     if in_window.get(UNKNOWN):
-        say(f"tweets in no window, for want of a readable created_at: {in_window[UNKNOWN]}")
+        warn(f"tweets in no window, as they have no readable created_at: {in_window[UNKNOWN]}")
     if not tables["top_users"]:
-        say("no top users and no trends: these tweets do not say who wrote them")
+        warn("no top users and no trends: these tweets do not say who wrote them")
     elif windows and not any(window - 1 in windows for window in windows):
         hint = "; try --window hour" if args.window == "day" else ""
-        say(f"no trends: no {args.window} has tweets in the one before it as a baseline{hint}")
+        warn(f"no trends: no {args.window} has tweets in the one before it as a baseline{hint}")
 
 
 if __name__ == "__main__":

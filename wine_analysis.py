@@ -44,6 +44,8 @@ AT_ONCE = 50_000  # Spark moves one summary of this many rows much faster than t
 
 
 class Sale(NamedTuple):
+    """What one row sold."""
+
     wine: int
     winery: str
     variety: str
@@ -52,28 +54,30 @@ class Sale(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """What is kept of some rows."""
+    """The sales and the baskets of some rows."""
 
     sales: Dict[Sale, int]  # how many rows sold just that
     baskets: Dict[str, List[int]]  # the wines of each transaction
 
 
 Purchase = Tuple[str, Sale]  # a row: its transaction, and what it sold
+Outputs = Dict[Tuple[str, str], str]  # the path for each (analysis, variety)
 Totals = Dict[Tuple[str, str], Dict[Any, Decimal]]  # by (analysis, variety), then by wine or winery
 
 
-def folded(name: str) -> str:
-    """
-    >>> folded("Pinot NOIR")
+def fold_case(name: str) -> str:
+    """Return a name in a form that is the same in any case.
+
+    >>> fold_case("Pinot NOIR")
     'pinot noir'
     """
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def amount_text(amount: Decimal) -> str:
-    """Whole, or with at least two decimals.
+def format_amount(amount: Decimal) -> str:
+    """Format an amount as a whole number, or with at least two decimals.
 
-    >>> [amount_text(Decimal(text)) for text in ("14.00", "12.5", "0.125")]
+    >>> [format_amount(Decimal(text)) for text in ("14.00", "12.5", "0.125")]
     ['14', '12.50', '0.125']
     """
     whole, _, decimals = f"{amount.normalize():f}".partition(".")
@@ -81,14 +85,16 @@ def amount_text(amount: Decimal) -> str:
 
 
 def ranked_lines(amounts: Dict[Any, Decimal]) -> Iterator[str]:
-    r"""The largest first. A name gets a ' if a spreadsheet would not keep it as text.
+    r"""Yield a line for each name, the largest amount first.
+
+    A name gets a leading ' if a spreadsheet would not keep it as text.
 
     >>> list(ranked_lines({"=Hall": Decimal(1), "Alder": Decimal(2)}))
     ['Alder\t2\n', "'=Hall\t1\n"]
     """
     for name in sorted(amounts, key=lambda name: (-amounts[name], name)):
         quote = "'" if re.match('["=+@-]', str(name)) else ""
-        yield f"{quote}{name}\t{amount_text(amounts[name])}\n"
+        yield f"{quote}{name}\t{format_amount(amounts[name])}\n"
 
 
 def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
@@ -101,7 +107,8 @@ def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
     return iter(lambda: list(islice(rest, size)), [])
 
 
-def summary_of(purchases: List[Purchase]) -> Summary:
+def summarise_purchases(purchases: List[Purchase]) -> Summary:
+    """Count each distinct sale, and gather the wines of each transaction."""
     baskets = defaultdict(list)
     for transaction, sale in purchases:
         baskets[transaction].append(sale.wine)
@@ -109,7 +116,8 @@ def summary_of(purchases: List[Purchase]) -> Summary:
 
 
 def baskets_by_wine(baskets: List[Tuple[str, List[int]]]) -> Iterable[Tuple[int, List[Any]]]:
-    """
+    """Return, for each wine, the baskets that hold it. A basket holds a wine once.
+
     >>> dict(baskets_by_wine([("Ann at noon", [1, 2, 1]), ("Bob at noon", [2])]))
     {1: [(1, 2)], 2: [(1, 2), (2,)]}
     """
@@ -124,7 +132,7 @@ def baskets_by_wine(baskets: List[Tuple[str, List[int]]]) -> Iterable[Tuple[int,
 
 
 def best_partners(wine: int, baskets: Iterable[Iterable[int]]) -> str:
-    r"""A wine's line, from the baskets that it is in.
+    r"""Return a wine's line of output: the wines most often in its baskets, and how often.
 
     >>> best_partners(1, [{1, 2, 3}, {1, 2, 3, 4}]), best_partners(9, [{9}])
     ('1\t2\t3\t2\n', '9\tNone\t0\n')
@@ -138,20 +146,27 @@ def best_partners(wine: int, baskets: Iterable[Iterable[int]]) -> str:
 
 
 def winery_spellings(sales: "RDD[Tuple[Sale, int]]") -> Dict[str, str]:
-    """For each winery's folded name, the spelling of most rows."""
-    rows = sales.map(lambda pair: (pair[0].winery, pair[1])).reduceByKeyLocally(add)
+    """Map each winery's case-folded name to the spelling that most rows have."""
+    def by_winery(pair: Tuple[Sale, int]) -> Tuple[str, int]:
+        sale, rows = pair
+        return sale.winery, rows
+
+    rows = sales.map(by_winery).reduceByKeyLocally(add)
     best_last = sorted(rows, key=lambda name: (-rows[name], name), reverse=True)
-    return {folded(name): name for name in best_last}
+    return {fold_case(name): name for name in best_last}
 
 
-def totals(summaries: "RDD[Summary]", varieties: Set[str], tasks: int) -> Totals:
-    """Like rows are counted first, so that the arithmetic is done once for all of them."""
+def compute_totals(summaries: "RDD[Summary]", varieties: Set[str], tasks: int) -> Totals:
+    """Add up bottles and dollars by wine and by winery, for each of these varieties.
+
+    Equal rows are counted first, so that the arithmetic is done once for all of them.
+    """
     sales = summaries.flatMap(lambda summary: summary.sales.items()).reduceByKey(add, tasks)
     spelling = winery_spellings(sales)
 
     def amounts(pair: Tuple[Sale, int]) -> Iterator[Tuple[Tuple[str, str, Any], Decimal]]:
         sale, rows = pair
-        bottles, winery = sale.quantity * rows, spelling[folded(sale.winery)]
+        bottles, winery = sale.quantity * rows, spelling[fold_case(sale.winery)]
         for variety in {ALL, sale.variety} & varieties:
             yield ("bottles_sold", variety, sale.wine), bottles
             yield ("dollars_sold", variety, sale.wine), bottles * sale.price
@@ -164,7 +179,7 @@ def totals(summaries: "RDD[Summary]", varieties: Set[str], tasks: int) -> Totals
     return tables
 
 
-def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
+def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
     heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
@@ -177,6 +192,7 @@ def in_order(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
 
 
 def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
+    """Yield the lines of most_purchased_together.csv, in order of wine."""
     lines = (
         summaries.flatMap(lambda summary: summary.baskets.items())
         .reduceByKey(iadd, tasks)
@@ -185,7 +201,7 @@ def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
         .reduceByKey(iadd, tasks)
         .map(lambda pair: (pair[0], best_partners(*pair)))
     )
-    return (line for _, line in in_order(lines, at_once=10_000))  # a line may list many partners
+    return (line for _, line in collect_sorted(lines, at_once=10_000))  # a line may be long
 
 
 # ---- Reading purchases, as spreadsheets save them ----
@@ -198,22 +214,49 @@ MAX_TITLE = 5  # filled cells in a row above the header; a purchase has more
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y",
                "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y")
 # The course's form, on a day that every month has. Such a date needs no slow strptime.
-ISO = re.compile(r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])T\d\d:\d\d:\d\d")
-MOMENT = re.compile(r"(\d+[-/.]\d+[-/.]\d+)(?:(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d))?(\.\d+)?"
-                    r"\s*([AP]M)?(?:Z|\+00(?::?00)?|([-+]\d\d):?(\d\d)?)?)?", re.IGNORECASE)
+ISO = re.compile(r"""
+    \d{4} - (?:0[1-9]|1[0-2]) - (?:0[1-9]|1\d|2[0-8])
+    T \d\d:\d\d:\d\d
+    """, re.VERBOSE)
+DATE_TIME = re.compile(r"""
+    (\d+ [-/.] \d+ [-/.] \d+)                           # the day, in any order
+    (?: (?:T|,?\s+)
+        (\d\d?) : (\d\d) (?::(\d\d))? (\.\d+)?          # hour, minute, second, fraction
+        \s* ([AP]M)?
+        (?: Z | \+00(?::?00)? | ([-+]\d\d):?(\d\d)? )?  # UTC, or an offset's hours and minutes
+    )?""", re.IGNORECASE | re.VERBOSE)
 ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
-# No digits, a year or a time alone, a cut, or a spreadsheet's error.
-NO_DATE = re.compile(r"\D*|\d{1,4}|\d+:[\d:. APM]*|\d{4}-[-\dT: ]*|.*:|#.*|Err:.*")
+NO_DATE = re.compile(r"""
+      \D*                       # no digits
+    | \d{1,4}                   # only a year
+    | \d+:[\d:. APM]*           # only a time
+    | \d{4}-[-\dT: ]* | .*:     # cut short
+    | \#.* | Err:.*             # a spreadsheet's error
+    """, re.VERBOSE)
+NUMBER = r"""
+    ( \d{0,20} | [1-9]\d{0,2} (?:[GROUP\s]\d{3}){1,6} )     # the whole part, perhaps in groups
+    (?: [POINT] (\d{1,20}) )?                               # decimals
+    ( [eE][-+]?\d\d? )?                                     # an exponent
+    """
+NUMBER_STYLES = {point: re.compile(NUMBER.replace("POINT", point).replace("GROUP", group), re.X)
+                 for point, group in [(".", ","), (",", ".")]}
 
 
 class BadRow(Exception):
     """A row that --skip-bad-rows may drop. BadInput stops the job regardless."""
 
 
+class StylesSeen(NamedTuple):
+    """The state of a Styles, in a form that Spark can send to the driver."""
+
+    examples: Dict[Tuple[str, ...], str]  # for each set of styles, a cell that fits just those
+    unclear: str  # a cell with more than one meaning, or ""
+
+
 class Styles:
     """The styles of an input's numbers or dates. An unclear cell is allowed only if all fit one.
 
-    >>> numbers = Styles("write every number with a decimal point")
+    >>> numbers = Styles("write every read_number with a decimal point")
     >>> numbers.note("15", (".", ","))
     >>> numbers.note("1.200", (".",), is_clear=False)
     """
@@ -223,16 +266,23 @@ class Styles:
         self.examples: Dict[Tuple[str, ...], str] = {}
 
     def note(self, cell: str, styles: Tuple[str, ...], is_clear: bool = True) -> None:
+        """Record the styles that a cell fits. Raise BadInput if that leaves a cell in doubt."""
         self.examples.setdefault(styles, cell)
         self.unclear = self.unclear or ("" if is_clear else cell)
         self.require_one_style()
 
-    def merge(self, examples: Dict[Tuple[str, ...], str], unclear: str) -> None:
+    def seen(self) -> StylesSeen:
+        """Return what has been noted."""
+        return StylesSeen(self.examples, self.unclear)
+
+    def merge(self, other: StylesSeen) -> None:
         """Add what was noted in another file."""
-        self.examples, self.unclear = {**examples, **self.examples}, self.unclear or unclear
+        self.examples = {**other.examples, **self.examples}
+        self.unclear = self.unclear or other.unclear
         self.require_one_style()
 
     def require_one_style(self) -> None:
+        """Raise BadInput if a cell is unclear, and no one style fits all cells."""
         if self.unclear and not set.intersection(*map(set, self.examples)):
             others = " and ".join(ascii(c) for c in self.examples.values() if c != self.unclear)
             raise BadInput(f"{self.unclear!a} is unclear beside {others}; {self.hint}")
@@ -241,32 +291,32 @@ class Styles:
 class FileReport(NamedTuple):
     """What one file shows that could change the meaning of another."""
 
-    numbers: Tuple[Dict[Tuple[str, ...], str], str]  # the examples and unclear cell of its Styles
-    dates: Tuple[Dict[Tuple[str, ...], str], str]
+    numbers: StylesSeen
+    dates: StylesSeen
     delimiter: str
     first_row: str  # "" if the file starts with a header
     header: List[str]  # its last one, if it has any
 
 
-def readings(cell: str) -> Dict[str, Decimal]:
-    """What a cell means with a decimal point, and what with a decimal comma.
+def number_readings(cell: str) -> Dict[str, Decimal]:
+    """Return a cell's value with a decimal point and with a decimal comma, where it has one.
 
-    >>> readings("1.200,50"), readings("1,200")
+    >>> number_readings("1.200,50"), number_readings("1,200")
     ({',': Decimal('1200.50')}, {'.': Decimal('1200'), ',': Decimal('1.200')})
     """
     found = {}
-    for point, group in ".,", ",.":
-        whole = rf"\d{{0,20}}|[1-9]\d{{0,2}}(?:[{group}\s]\d{{3}}){{1,6}}"
-        match = re.fullmatch(rf"({whole})(?:[{point}](\d{{1,20}}))?([eE][-+]?\d\d?)?", cell)
+    for point, pattern in NUMBER_STYLES.items():
+        match = pattern.fullmatch(cell)
         if match and (match[1] or match[2]):
             digits, decimals, exponent = match.groups("")
             found[point] = Decimal(re.sub(r"\D", "", digits) + "." + decimals + exponent)
     return found
 
 
-def days_meant(text: str) -> Dict[str, str]:
-    """
-    >>> days_meant("1/2/2020")
+def day_readings(text: str) -> Dict[str, str]:
+    """Return the ISO day that a text means in each format that it fits.
+
+    >>> day_readings("1/2/2020")
     {'%m/%d/%Y': '2020-01-02', '%d/%m/%Y': '2020-02-01'}
     """
     days = {}
@@ -290,25 +340,25 @@ def to_utc(day: str, clock: str, offset: str) -> Tuple[str, str]:
     return time.strftime("%Y-%m-%d", utc), time.strftime("%H:%M", utc)
 
 
-def shape_of(date: str) -> str:
-    """The style of a date that fits none of our formats, from its first three parts.
+def date_style(date: str) -> str:
+    """Name the style of a date that fits none of our formats, by its first three parts.
 
-    >>> shape_of("02-Jan-2020 10:15"), shape_of("Jan. 2, 2020"), shape_of("43831.5")
+    >>> date_style("02-Jan-2020 10:15"), date_style("Jan. 2, 2020"), date_style("43831.5")
     ('9-a-99', 'a 9, 99', 'number')
     """
     shape = re.sub(r"\d\d?", "9", re.sub(r"[^\W\d]+\.?", "a", " ".join(date.split())))
-    return "number" if readings(date) else "".join(re.findall(r"\W*\w+", shape)[:3])
+    return "number" if number_readings(date) else "".join(re.findall(r"\W*\w+", shape)[:3])
 
 
-def text_in(cell: str) -> str:
-    """A database writes an empty cell as \\N."""
+def cell_text(cell: str) -> str:
+    """Return a cell's text, stripped. A database's null is empty, and a bad byte is an error."""
     return "" if cell.strip() == r"\N" else require_utf8(cell.strip(), "a cell")
 
 
-def header_in(row: List[str]) -> List[str]:
-    """The columns' names, if this row is a header.
+def header_names(row: List[str]) -> List[str]:
+    """Return the columns' names if this row is a header, and an empty list if not.
 
-    >>> header_in(["Index", "Region_1", "Price", "Date Time"]), header_in(["1", "US"])
+    >>> header_names(["Index", "Region_1", "Price", "Date Time"]), header_names(["1", "US"])
     (['index', 'region1', 'price', 'datetime'], [])
     """
     names = [re.sub(r"[\W_]", "", cell.lower()) for cell in row]
@@ -317,23 +367,23 @@ def header_in(row: List[str]) -> List[str]:
 
 def is_default_order(header: List[str]) -> bool:
     """Return whether rows under this header could be read without it."""
-    names = header_in(header)
+    names = header_names(header)
     in_place = all(names.index(name) == COLUMNS.index(name) for name in SALE + TRANSACTION)
     return in_place and not any(names[len(COLUMNS):])
 
 
-def layout_of(head: List[str]) -> Tuple[str, int]:
-    """From a file's first lines: its delimiter, and the lines of title above its header."""
+def detect_layout(head: List[str]) -> Tuple[str, int]:
+    """Return a file's delimiter and the number of title lines, judging by its first lines."""
     purchases = Counter({",": 0})
     for delimiter in ",;\t":
         rows, title_lines, only_title = csv.reader(head, delimiter=delimiter), 0, True
         with suppress(csv.Error):
             for row in rows:
-                if only_title and header_in(row):
+                if only_title and header_names(row):
                     return delimiter, title_lines
                 title_lines = rows.line_num
                 only_title = only_title and sum(map(bool, row)) <= MAX_TITLE
-                if len(row) >= len(COLUMNS) and readings(row[0].strip()):
+                if len(row) >= len(COLUMNS) and number_readings(row[0].strip()):
                     purchases[delimiter] += 1
     return max(purchases, key=lambda delimiter: purchases[delimiter]), 0
 
@@ -349,10 +399,11 @@ class RowReader:
         self.sale_of = lru_cache(2**16)(self.read_sale)
         self.day_of = lru_cache(2**16)(self.read_day)
         self.transaction_of = lru_cache(2**8)(self.read_transaction)
-        self.use(COLUMNS)
+        self.set_columns(COLUMNS)
         self.header: List[str] = []
 
-    def use(self, names: List[str]) -> None:
+    def set_columns(self, names: List[str]) -> None:
+        """Read later rows by these column names."""
         missing = [name for name in SALE + TRANSACTION if names.count(name) != 1]
         if missing:
             raise BadInput(f"the header needs one column named {', one named '.join(missing)}")
@@ -360,9 +411,12 @@ class RowReader:
         self.transaction_cells = itemgetter(*map(names.index, TRANSACTION))
         self.width = max(place for place, name in enumerate(names, 1) if name)
 
-    def number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
-        """Between commas, a decimal point is the rule. Between semicolons or tabs there is none."""
-        values = {point: value for point, value in readings(cell).items() if fits(value)}
+    def read_number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
+        """Parse a number that `fits`.
+
+        If it has two meanings, only a comma-separated file settles it.
+        """
+        values = {point: value for point, value in number_readings(cell).items() if fits(value)}
         if not values:
             raise BadRow(f"{cell[:30]!a} for a {what}" if cell else f"no {what}")
         is_clear = len(set(values.values())) == 1
@@ -374,54 +428,63 @@ class RowReader:
         return values["." if "." in values else ","]
 
     def read_sale(self, cells: Tuple[str, ...]) -> Sale:
+        """Parse the cells of a sale. Raise BadRow if one is missing or impossible."""
         index, winery, variety, price, quantity = (cell.strip() for cell in cells)
-        if not text_in(winery):
+        if not cell_text(winery):
             raise BadRow("no winery")
-        wine = self.number(index.lstrip("\ufeff"), "whole-number index",
+        wine = self.read_number(index.lstrip("\ufeff"), "whole-number index",
                            lambda value: value == int(value) and "E" not in index.upper())
         winery = unicodedata.normalize("NFC", re.sub(r"\n+|\t", " ", winery))
-        return Sale(int(wine), winery, folded(text_in(variety)),
-                    self.number(price.strip("$").strip(), "price", lambda value: True),
-                    self.number(quantity, "positive quantity", lambda value: value > 0))
+        return Sale(int(wine), winery, fold_case(cell_text(variety)),
+                    self.read_number(price.strip("$").strip(), "price", lambda value: True),
+                    self.read_number(quantity, "positive quantity", lambda value: value > 0))
 
     def read_day(self, text: str) -> str:
-        """In ISO form if it is clear. If not, it matches only dates written in the same order."""
-        days = days_meant(text)
+        """Return a day in ISO form. One with two meanings stays as written, less leading zeros."""
+        days = day_readings(text)
         if not days and re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d{4}", text):
             raise BadRow(f"{text!a} for a date")
         is_clear = len(set(days.values())) == 1
-        self.dates.note(text, tuple(days) or (shape_of(text),), is_clear)
+        self.dates.note(text, tuple(days) or (date_style(text),), is_clear)
         return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
 
-    def moment_of(self, cell: str) -> str:
-        """
-        >>> RowReader(",").moment_of("7/13/1983 11:23 PM")
+    def read_date_time(self, cell: str) -> str:
+        """Return a date-time in one form, so that the same moment gives the same text.
+
+        >>> RowReader(",").read_date_time("7/13/1983 11:23 PM")
         '1983-07-13T23:23:00'
         """
         if ISO.fullmatch(cell):
             self.dates.note(cell, ("%Y-%m-%d",))
             return cell
-        match = MOMENT.fullmatch(text_in(cell))
+        match = DATE_TIME.fullmatch(cell_text(cell))
         if not match:
             if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell) or min(cell) < " ":
-                raise BadRow(f"{cell[:30]!a} for a date-time" if text_in(cell) else "no date-time")
-            self.dates.note(cell, (shape_of(cell),), is_clear=False)
+                fault = f"{cell[:30]!a} for a date-time" if cell_text(cell) else "no date-time"
+                raise BadRow(fault)
+            self.dates.note(cell, (date_style(cell),), is_clear=False)
             return cell  # it matches only those that are written the same
-        day, hour, minute, second, fraction, noon, zone_hour, zone_minute = match.groups("")
-        hours = int(hour) % 12 + 12 * (noon.upper() == "PM") if noon else int(hour or 0)
+        day, hour, minute, second, fraction, am_pm, zone_hour, zone_minute = match.groups("")
+        hours = int(hour or 0)
+        if am_pm:
+            hours = hours % 12 + (12 if am_pm.upper() == "PM" else 0)
         day, clock = self.day_of(day), f"{hours:02}:{minute or '00'}"
         if zone_hour:
             day, clock = to_utc(day, clock, zone_hour + (zone_minute or "00"))
         return f"{day}T{clock}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
 
     def read_transaction(self, cells: Tuple[str, str]) -> str:
-        user = text_in(cells[0])
+        """Return the key of a transaction: its date-time and its user."""
+        user = cell_text(cells[0])
         if not user or ROUNDED.fullmatch(user):
             raise BadRow(f"{user!a}, a rounded number, for a user" if user else "no user")
-        return f"{self.moment_of(cells[1].strip())} {user}"
+        return f"{self.read_date_time(cells[1].strip())} {user}"
 
-    def purchases_in(self, rows: Iterable[List[str]], skipped: Any) -> Iterator[Purchase]:
-        """With an accumulator for `skipped`, bad rows are only counted."""
+    def read_rows(self, rows: Iterable[List[str]], skipped: Any) -> Iterator[Purchase]:
+        """Yield the purchase of each row.
+
+        Bad rows go to the accumulator `skipped`, if there is one.
+        """
         for row in rows:
             try:
                 if len(row) != self.width and (len(row) < self.width or any(row[self.width:])):
@@ -429,8 +492,8 @@ class RowReader:
                 sale = self.sale_of(self.sale_cells(row))
                 yield self.transaction_of(self.transaction_cells(row)), sale
             except BadRow as fault:
-                if header_in(row):
-                    self.use(header_in(row))
+                if header_names(row):
+                    self.set_columns(header_names(row))
                     self.header = row
                 elif any(cell.strip() not in ("", r"\N") for cell in row):
                     if skipped is None:
@@ -450,21 +513,20 @@ def read_file(lines: Iterable[str], source: str, skipped: Any,
     # A quoted cell may go on in the next line, and csv takes no NUL.
     ended = (line.replace("\0", "\ufffd") + "\n" for line in chain([first], lines))
     head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in islice(ended, 100)]
-    delimiter, title = layout_of(head)
+    delimiter, title = detect_layout(head)
     rows = csv.reader(chain(head[title:], ended), delimiter=delimiter, skipinitialspace=True,
                       strict=True)
     reader = RowReader(delimiter)
     try:
-        yield from reader.purchases_in(rows, skipped)
+        yield from reader.read_rows(rows, skipped)
     except csv.Error as error:
         cause = "a quote is out of place or never closed, or a cell is too long"
         raise BadInput(f"{source}, by line {title + rows.line_num}: {cause} ({error})") from None
     except BadInput as error:
         raise BadInput(f"{source}, line {title + rows.line_num}: {error}") from None
     first_row = next(filter(str.strip, head[title:]), "").strip()
-    report(FileReport((reader.numbers.examples, reader.numbers.unclear),
-                      (reader.dates.examples, reader.dates.unclear), delimiter,
-                      "" if header_in(first_row.split(delimiter)) else first_row, reader.header))
+    report(FileReport(reader.numbers.seen(), reader.dates.seen(), delimiter,
+                      "" if header_names(first_row.split(delimiter)) else first_row, reader.header))
 
 
 def require_agreement(reports: List[FileReport], source: str) -> None:
@@ -473,8 +535,8 @@ def require_agreement(reports: List[FileReport], source: str) -> None:
     reordered = [one for one in reports if one.header and not is_default_order(one.header)][:2]
     for report in reports:
         try:
-            joined.numbers.merge(*report.numbers)
-            joined.dates.merge(*report.dates)
+            joined.numbers.merge(report.numbers)
+            joined.dates.merge(report.dates)
         except BadInput as error:
             raise BadInput(f"{source}: {error}") from None
         for other in reordered:
@@ -520,7 +582,7 @@ def create_context() -> SparkContext:
     return sc
 
 
-def locate(sc: Any, path: str) -> Tuple[Any, Any]:
+def hadoop_path(sc: Any, path: str) -> Tuple[Any, Any]:
     """Return Hadoop's FileSystem and Path objects for a path."""
     where = sc._jvm.org.apache.hadoop.fs.Path(path if re.match(r"/|\w+:/", path) else "./" + path)
     fs = where.getFileSystem(sc._jsc.hadoopConfiguration())
@@ -529,7 +591,7 @@ def locate(sc: Any, path: str) -> Tuple[Any, Any]:
 
 def full_name(sc: SparkContext, path: str) -> str:
     """Return the absolute path of a local file, or the URI of any other."""
-    uri = locate(sc, path)[1].toString()
+    uri = hadoop_path(sc, path)[1].toString()
     return os.path.abspath(re.sub("^file:/+", "/", path)) if uri.startswith("file:") else uri
 
 
@@ -573,8 +635,8 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return the files of a full name or glob. The part of it that exists is never a pattern."""
-    fs, start = locate(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(locate(sc, to_uri(start) + "/")[1])):
+    fs, start = hadoop_path(sc, to_uri(source))[0], source
+    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
@@ -584,14 +646,14 @@ def find_files(sc: SparkContext, source: str) -> Files:
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(locate(sc, source)[1])))
-    matches = fs.globStatus(locate(sc, to_uri(escape_glob(start) + pattern))[1])
+        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+    matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
 
 def is_whole_bzip2(sc: Any, name: str, size: int) -> bool:
     """Return whether a file starts and ends as bzip2 does. Hadoop would skip what is missing."""
-    fs, where = locate(sc, to_uri(name))
+    fs, where = hadoop_path(sc, to_uri(name))
     stream, read = fs.open(where), sc._jvm.org.apache.commons.io.IOUtils.toByteArray
     first_marker = int.from_bytes(read(stream, min(size, 10))[4:], "big")
     stream.seek(max(size - 11, 0))
@@ -649,8 +711,8 @@ def replace_locally(draft: Path, name: str) -> None:
 
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
-    fs, target = locate(sc, uri)
-    hidden = locate(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    fs, target = hadoop_path(sc, uri)
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -658,6 +720,14 @@ def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(content, upload, fs.getConf())
     if (exists and not fs.delete(target, False)) or not fs.rename(hidden, target):
         raise OSError(f"could not rename {hidden} to {uri}")
+
+
+def preview(file: Iterable[bytes]) -> List[bytes]:
+    """Return the first 10 lines of an open file, shortened, and say how many lines follow."""
+    lines = [line.rstrip() for line in islice(file, 10)]
+    head = [line[:100] + b" ..." if len(line) > 100 else line for line in lines]
+    more = sum(1 for _ in file)
+    return [*head, b"... (lines that follow: %d)" % more] if more else head
 
 
 def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
@@ -670,24 +740,25 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=local_folder) as scratch:
         drafts = {path: Path(scratch, str(number)) for number, path in enumerate(files)}
         for path, draft in drafts.items():
-            fs, target = locate(sc, path)
+            fs, target = hadoop_path(sc, path)
             is_folder = path.endswith("/") or fs.isDirectory(target)
             if is_folder or (os.path.exists(path) and not os.path.isfile(path)):
                 raise BadInput(f"{path} is not a regular file")
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
-            head = [line.rstrip()[:100] for line in islice(result, 10)]
+            head = preview(result)
         for path, draft in drafts.items():
             if local_folder:
                 replace_locally(draft, full_name(sc, path))
             else:
                 replace_at_uri(sc, draft, full_name(sc, path))
-    others = f" and {len(files) - 1} more beside it" if len(files) > 1 else ""
+    more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
+    others = f" and {more} more files beside it" if more else ""
     sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
 
 
-def describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Return one line for bad input or trouble with a file, here or on an executor; else ""."""
     trace = str(error)
     if isinstance(error, (BadInput, OSError)):
@@ -711,21 +782,32 @@ def run(job: Callable[[], None]) -> None:
     try:
         job()
     except Exception as error:
-        if not describe(error):
+        if not describe_error(error):
             raise
-        sys.exit(f"{os.path.basename(__file__)}: error: {describe(error)}")
+        sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
 
 
 # ---- The command ----
 
 
-def output_paths(folder: str, varieties: Iterable[str]) -> Dict[Tuple[str, str], str]:
-    """The path for each (analysis, variety)."""
-    prefixes = {folded(name): re.sub(r"[\W_]+", "_", name.lower()) + "_" for name in varieties}
+def folder_form_outputs(parser: argparse.ArgumentParser, folder: str,
+                        varieties: Iterable[str]) -> Outputs:
+    """Return the path of every result, for the form INPUT OUTPUT_DIR."""
+    prefixes = {fold_case(name): re.sub(r"[\W_]+", "_", name.lower()) + "_" for name in varieties}
     names = {(total, variety): prefix + total
              for variety, prefix in [(ALL, ""), *prefixes.items()] for total in reversed(TOTALS)}
     names[TOGETHER, ALL] = TOGETHER
+    if len(set(names.values())) < len(names):
+        parser.error("a variety's files would have the same names as others; use --output")
     return {key: os.path.join(folder, f"{name}.csv") for key, name in names.items()}
+
+
+def template_form_outputs(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Outputs:
+    """Return the path of the one result, for the course template's form."""
+    [analysis] = args.analyses
+    if len(args.variety) > (0 if analysis == TOGETHER else 1):
+        parser.error("this form takes one --variety for a total, and none for bought-together")
+    return {(analysis, fold_case("".join(args.variety))): args.output}
 
 
 def parse_args() -> argparse.Namespace:
@@ -756,13 +838,10 @@ def parse_args() -> argparse.Namespace:
     if ALL in args.variety:
         parser.error("--variety needs a name")
     if len(paths) == 2 and not (args.input or args.output or args.analyses):
-        args.input, args.outputs = paths[0], output_paths(paths[1], args.variety or VARIETIES)
-        if len(set(args.outputs.values())) < len(args.outputs):
-            parser.error("a variety's files would have the same names as others; use --output")
+        args.input, folder = paths
+        args.outputs = folder_form_outputs(parser, folder, args.variety or VARIETIES)
     elif args.input and args.output and len(args.analyses or ()) == 1 and not paths:
-        if len(args.variety) > (0 if args.analyses == [TOGETHER] else 1):
-            parser.error("this form takes one --variety for a total, and none for bought-together")
-        args.outputs = {(args.analyses[0], folded("".join(args.variety))): args.output}
+        args.outputs = template_form_outputs(parser, args)
     else:
         parser.error("give INPUT OUTPUT_DIR, or --input FILE --output FILE and one analysis")
     return args
@@ -782,7 +861,7 @@ def main() -> None:
 
     def summarise(index: int, file: Iterable[str]) -> Iterator[Summary]:
         purchases = read_file(file, args.input, skipped, lambda one: reports.add([(index, one)]))
-        return map(summary_of, chunks(purchases, AT_ONCE))
+        return map(summarise_purchases, chunks(purchases, AT_ONCE))
 
     # With coalesce, small files share a task, and each is still read on its own.
     summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)
@@ -800,10 +879,10 @@ def main() -> None:
         results[TOGETHER, ALL] = together_lines(summaries, tasks)
     varieties = {variety for analysis, variety in args.outputs if analysis in TOTALS}
     if varieties:
-        tables = totals(summaries, varieties, tasks)
+        tables = compute_totals(summaries, varieties, tasks)
         results.update((key, ranked_lines(amounts)) for key, amounts in tables.items())
     for variety in args.variety:
-        if ("bottles_sold", folded(variety)) not in results:
+        if ("bottles_sold", fold_case(variety)) not in results:
             raise BadInput(f"{args.input}: no row has the variety {variety!r}")
     write_files(sc, {path: results[key] for key, path in args.outputs.items()})
 

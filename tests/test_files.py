@@ -226,7 +226,7 @@ def test_no_file_is_replaced_until_every_draft_is_whole(sc, save, place, tmp_pat
 
 def test_a_large_result_is_sorted_by_spark_and_fetched_in_pieces(sc):
     rows = [(key, "x") for key in Random(1).sample(range(1000), 230)]
-    ordered = ngram_tasks.in_order(sc.parallelize(rows, 3), at_once=50)
+    ordered = ngram_tasks.collect_sorted(sc.parallelize(rows, 3), at_once=50)
     assert not isinstance(ordered, list) and list(ordered) == sorted(rows)
 
 

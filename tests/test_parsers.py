@@ -48,11 +48,11 @@ def with_one_change(value):
 
 def parse_with_each_script(line):
     with suppress(task1.BadInput):
-        assert isinstance(task1.city_in(line, "in"), str | None)
+        assert isinstance(task1.parse_city(line, "in"), str | None)
     with suppress(task2.BadRecord):
-        assert isinstance(task2.city_in(line), str | None)
+        assert isinstance(task2.parse_city(line), str | None)
     assert all(isinstance(tag, str) for tags in task3.parse_lines([line])[0] for tag in tags)
-    for found in tweet_analysis.read_json(line, partial(tweet_analysis.tweet_of, 3600, {})):
+    for found in tweet_analysis.read_json(line, partial(tweet_analysis.parse_tweet, 3600, {})):
         assert isinstance(found, tweet_analysis.Tweet | tweet_analysis.BadRecord)
 
 
@@ -79,7 +79,7 @@ def test_json_past_pythons_limits(line):
 @given(
     st.sampled_from([0, 5, 9, 10, 11, 12, 13]),
     st.text("0129.,-+/: TEZPM$\\N²", max_size=12)
-    | st.from_regex(wine_analysis.MOMENT, fullmatch=True),
+    | st.from_regex(wine_analysis.DATE_TIME, fullmatch=True),
 )
 def test_a_purchase_with_any_text_in_one_cell(column, text):
     [row] = csv.reader((CASES / "one_purchase.csv").read_text().splitlines()[-1:])

@@ -42,7 +42,7 @@ def test_the_textbooks_estimate_gets_full_marks_in_99_of_100_seeds(out, groups, 
 
 def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
     def ours(cities):
-        return task2.estimate(task2.sketch_of(cities))
+        return task2.estimate(task2.build_sketch(cities))
 
     for seed in range(20):
         result, exact = windows_result(out, seed, ours), windows_result(out, seed, len)

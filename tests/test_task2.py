@@ -16,12 +16,12 @@ def test_trailing_zeros():
 
 
 def test_the_bitmaps_fit_in_8_kib():
-    sketch = task2.sketch_of(map(str, range(20_000)))
+    sketch = task2.build_sketch(map(str, range(20_000)))
     assert sum((bitmaps.bit_length() + 7) // 8 for bitmaps in sketch) <= 8192
 
 
 def test_the_median_of_group_means_ignores_one_wild_group():
-    sketch = task2.sketch_of(map(str, range(70)))
+    sketch = task2.build_sketch(map(str, range(70)))
     assert abs(task2.estimate([2**3000 - 1] * 4 + sketch[4:]) - 70) <= 3
 
 
@@ -41,12 +41,12 @@ def test_the_textbook_estimate_is_the_median_of_group_means_of_2_to_the_r(keys):
     binary = [[bin(value // 128) for value in column] for column in columns]
     powers = [2 ** max(len(bits) - len(bits.rstrip("0")) for bits in column) for column in binary]
     expected = round(statistics.median(sum(powers[i : i + 4]) / 4 for i in range(0, 16, 4)))
-    assert task2.estimate(task2.sketch_of(keys), task2.textbook_estimate) == expected
+    assert task2.estimate(task2.build_sketch(keys), task2.textbook_estimate) == expected
 
 
 def test_a_run_with_the_textbook_estimator(tmp_path):
     cities = [f"c{i}" for i in range(24)]
-    expected = task2.estimate(task2.sketch_of(cities), task2.textbook_estimate)
+    expected = task2.estimate(task2.build_sketch(cities), task2.textbook_estimate)
     lines = json_lines(*({"city": city} for city in cities)).encode().splitlines()
     options = ["--estimator", "textbook", "--batch", 1, "--slide", 1]
     with (
@@ -59,7 +59,7 @@ def test_a_run_with_the_textbook_estimator(tmp_path):
 
 def test_the_measurement_builds_the_scripts_sketch():
     keys = [f"é{i}" for i in range(3000)]
-    assert accuracy.sketch_of(accuracy.hash_table(keys, task2.HASHES)) == task2.sketch_of(keys)
+    assert accuracy.sketch_of(accuracy.hash_table(keys, task2.HASHES)) == task2.build_sketch(keys)
 
 
 @settings(max_examples=4)
@@ -67,14 +67,14 @@ def test_the_measurement_builds_the_scripts_sketch():
 def test_a_row_does_not_depend_on_partitions(sc, cities, parts):
     lines = json_lines(*({"city": city} for city in cities)).splitlines()
     window = sc.parallelize(lines, parts).mapPartitions(task2.summarise).collect()
-    expected = f"{len(set(cities))},{task2.estimate(task2.sketch_of(cities))}"
+    expected = f"{len(set(cities))},{task2.estimate(task2.build_sketch(cities))}"
     assert task2.window_row(datetime(2019, 4, 4, 18, 3, 20), window, task2.bitmap_estimate) == (
         f"2019-04-04 18:03:20,{expected}\n"
     )
 
 
 def test_an_accent_may_be_one_character_or_two():
-    assert task2.city_in('{"city": "Montre\u0301al"}') == "Montr\xe9al"
+    assert task2.parse_city('{"city": "Montre\u0301al"}') == "Montr\xe9al"
 
 
 def test_an_empty_window():

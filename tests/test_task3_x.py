@@ -143,7 +143,7 @@ def test_xs_own_reason_for_a_disconnect_is_said(client, capfd):
     assert "(operational-disconnect: Restarting)" in said and "TooManyConnections" in said
 
 
-@pytest.mark.parametrize("name", ["parse_lines", "reason_in"])
+@pytest.mark.parametrize("name", ["parse_lines", "error_reason"])
 def test_a_bug_is_not_taken_for_a_network_error(client, monkeypatch, name):
     monkeypatch.setattr(task3, name, lambda value: value.misspelt())
     with FakeX([[post("a")], 503]) as x, pytest.raises(AttributeError, match="misspelt"):

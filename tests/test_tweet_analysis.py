@@ -23,7 +23,7 @@ DAYS = [
 
 def read(text):
     """The tweets of a text, by the hour, without the jobs that follow."""
-    found = tweet_analysis.read_json(text, partial(tweet_analysis.tweet_of, 3600, {}))
+    found = tweet_analysis.read_json(text, partial(tweet_analysis.parse_tweet, 3600, {}))
     return list(found)
 
 
@@ -335,9 +335,9 @@ def test_the_posts_of_a_thread_get_their_own_notes():
     notes = [{"text": text} for text in texts]
     for text, note in zip(texts, notes, strict=True):
         post = {"full_text": "@ann @bob " + text.replace("&", "&amp;")}
-        assert tweet_analysis.note_for(post, notes) is note
+        assert tweet_analysis.match_note(post, notes) is note
     for short in {"full_text": "Tea"}, {"full_text": "Tea & cake, all day long: the end"}:
-        assert tweet_analysis.note_for(short, notes) is short
+        assert tweet_analysis.match_note(short, notes) is short
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
@@ -390,7 +390,7 @@ def test_a_time_is_read_exactly_or_not_at_all(result, capfd):
     "when", ["2024-04-06 10:30:00 PM", "Sat Apr 06 22:30:00 CST 2024", "2024-02-30T10:00:00Z"]
 )
 def test_times_that_cannot_be_read_exactly(when):
-    assert tweet_analysis.seconds_of(when) is None
+    assert tweet_analysis.parse_time(when) is None
 
 
 def test_a_tag_that_starts_with_a_quote_swallows_no_row(result):

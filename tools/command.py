@@ -12,7 +12,7 @@ class Refused(Exception):
 
 
 def run(main: Callable[[], int | None]) -> NoReturn:
-    """`with` blocks clean up after a kill or a closed terminal, as they do after Ctrl-C."""
+    """Run a command and exit. A kill or a closed terminal cleans up as Ctrl-C does."""
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

@@ -24,7 +24,7 @@ class Chart(NamedTuple):
 
 
 def bars(items: Iterable[tuple[str, float]], form: str = "{:,.0f}") -> str:
-    """The ten largest. Names are the page's own text, so a browser lays out any script."""
+    """Return a bar chart of the ten largest, as HTML, so that a browser lays out any script."""
     top = heapq.nlargest(10, items, key=lambda item: item[1])
     rows = "".join(
         f'<bdi title="{html.escape(name)}">{html.escape(name)}</bdi>'
@@ -36,7 +36,7 @@ def bars(items: Iterable[tuple[str, float]], form: str = "{:,.0f}") -> str:
 
 
 def plot(draw: Callable[[Any], object]) -> str:
-    """What a function draws on matplotlib's axes."""
+    """Return, as SVG, what a function draws on matplotlib's axes."""
     import matplotlib  # slow to import, and most commands draw nothing
     from matplotlib.figure import Figure
 

@@ -107,7 +107,7 @@ def ngrams(path: Path, head: str) -> Chart | None:
 
 
 def wine(path: Path, head: str) -> Chart | None:
-    """The template's form writes files of any name, so they are told by their lines."""
+    """Return the chart for a wine output. It is told by its lines, as its name may be any."""
 
     def pairs() -> str:
         named = (

@@ -49,7 +49,7 @@ $table<main>$charts</main></html>
 
 
 def charts_in(path: Path) -> Iterator[tuple[Path, Chart]]:
-    """Of a folder, only the files that add something. Links may lead in a circle."""
+    """Yield the chart of a file, or those of a folder's main files. Links may form a circle."""
     if path.is_file() and (chart := chart_for(path)):
         yield path, chart
     seen = {os.path.realpath(path)}

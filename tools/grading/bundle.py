@@ -19,7 +19,8 @@ MAX_MINUTES = 40  # Gradescope's longest timeout
 
 
 def toml_lines(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """
+    """Yield nested settings as TOML lines with dotted keys.
+
     >>> list(toml_lines({"tasks": {"task1": {"points": 4.5}, "task2": {}}}))
     ['"tasks"."task1"."points" = 4.5', '"tasks"."task2" = {}']
     """
@@ -31,7 +32,7 @@ def toml_lines(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def minutes_for(rubric: Rubric) -> float:
-    """The longest that grading can take. On Gradescope, a run that times out scores 0."""
+    """Return the longest that grading can take. On Gradescope, a run that times out scores 0."""
     each = {
         task.name: (task.time_limit + SECONDS_TO_CONNECT * bool(task.stream)) * rubric.time_scale
         for task in rubric.tasks
@@ -48,14 +49,14 @@ def minutes_for(rubric: Rubric) -> float:
 
 
 def add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
-    """The grader may run as another user than the one who unpacks it."""
+    """Add a file that anyone may read, as the grader may run as another user."""
     member = zipfile.ZipInfo(name)
     member.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
     archive.writestr(member, content, zipfile.ZIP_DEFLATED)
 
 
 def write_bundle(path: Path, rubric_file: Path | None) -> float:
-    """Gives the most minutes that grading can take. Our solutions stay out of students' reach."""
+    """Write the zip, without our solutions. Return the most minutes that grading can take."""
     rubric = read_rubric(rubric_file)
     minutes = minutes_for(rubric)
     warn_of_weak_inputs(rubric.tasks)

@@ -19,7 +19,7 @@ def is_ours(out: Path) -> bool:
 
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
-    """The lock ends with this process, however that ends."""
+    """Lock the folder against other runs. The lock ends with this process, however that ends."""
     out.mkdir(parents=True, exist_ok=True)
     with (out / MARKER).open("a") as marker:
         try:
@@ -30,7 +30,7 @@ def locked(out: Path) -> Iterator[None]:
 
 
 def settle_seed(out: Path, seed: int | None, goes_on: bool) -> int:
-    """A class goes on with the seed that it was started with."""
+    """Choose the seed, and write it down. A class keeps the seed that it was started with."""
     file = out / "seed.txt"
     if seed is None:
         seed = int(file.read_text()) if goes_on and file.exists() else secrets.randbelow(10**9)
@@ -39,7 +39,7 @@ def settle_seed(out: Path, seed: int | None, goes_on: bool) -> int:
 
 
 def set_aside(path: Path, out: Path) -> None:
-    """Into out/previous, which keeps one generation."""
+    """Move a path into out/previous, which keeps one earlier version."""
     if path.exists():
         previous = out / "previous" / path.relative_to(out)
         previous.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +49,7 @@ def set_aside(path: Path, out: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A stop leaves the old file or the new."""
+    """Write a file so that a stop leaves either the old one or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(".draft")
     draft.write_bytes(content)
@@ -57,7 +57,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def renew(path: Path, content: bytes, out: Path) -> None:
-    """A rerun that changes nothing leaves previous/ as it is."""
+    """Replace a file if its content differs, and move the old one to previous/."""
     if not (path.exists() and path.read_bytes() == content):
         set_aside(path, out)
         write_whole(path, content)

@@ -52,7 +52,7 @@ def parse_args() -> argparse.Namespace:
 
 
 def make_inputs(tasks: list[Task], folder: Path, seed: int) -> Inputs:
-    """Each input is made once, in the folder of the first task that reads it."""
+    """Generate each input once, in the folder of the first task that reads it."""
     print(f"Generating inputs with --seed {seed}")
     made: dict[Input, Path] = {}
     inputs = {task.name: dict(task.files) for task in tasks}
@@ -76,7 +76,7 @@ def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) ->
 
 
 def remember_rubric(args: argparse.Namespace, note: Path) -> None:
-    """Without the class's rubric, --only would mix default points into its totals."""
+    """Record the class's rubric, and refuse --only without it, which would mix points."""
     if args.rubric:
         note.write_bytes(bytes(args.rubric.absolute()))
     elif args.names and note.exists():

@@ -43,7 +43,7 @@ def number(value: Any, place: str, above_zero: bool = False) -> float:
 
 
 def command_of(task: Task, given: dict[str, Any], place: str) -> tuple[str, str]:
-    """The script and its arguments. A number that the checks know nothing of would fail all."""
+    """Return a task's script and arguments. Refuse a number that the checks cannot follow."""
     script, arguments = given.get("script", task.script), given.get("arguments", task.arguments)
     if not (isinstance(script, str) and re.fullmatch(r"\w[\w.-]*\.py", script, re.ASCII)):
         raise BadRubric(f"{place}.script is {script!r}, and should be a name such as {task.script}")
@@ -126,7 +126,7 @@ def settings_in(path: Path) -> dict[str, Any]:
 
 
 def read_rubric(path: Path | None) -> Rubric:
-    """Without a file, or a file without tasks: every task, with its defaults."""
+    """Read a rubric. Without a file, or without tasks in it, every task counts."""
     known = {task.name: task for task in all_tasks()}
     try:
         settings = settings_in(path) if path else {}

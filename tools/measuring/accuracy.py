@@ -54,7 +54,7 @@ def lowest_bit(values: Any) -> Any:
 
 
 def sketch_of(table: Any) -> list[int]:
-    """task2.sketch_of, from a hash_table."""
+    """task2.build_sketch, from a hash_table."""
     zeros = np.minimum(lowest_bit(table // task2.BITMAPS), task2.BITS - 1)
     places = table % task2.BITMAPS * task2.BITS + zeros
     return [
@@ -109,7 +109,7 @@ def flajolet_martin(cities: list[str], seed: int) -> None:
 
 
 def filled(seed: int, shape: tuple[int, float]) -> task1.BloomFilter:
-    bloom = task1.BloomFilter(*task1.filter_shape(*shape))
+    bloom = task1.BloomFilter(*task1.choose_size(*shape))
     keys = [f"Seen {seed} {i}ville" for i in range(shape[0])]
     for key in keys:
         bloom.add(key)

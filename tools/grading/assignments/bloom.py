@@ -53,7 +53,7 @@ def oracle(first: Path, second: Path) -> tuple[set[str | None], list[str | None]
 
 
 def guesses(run: Run) -> list[str]:
-    """With any separators, or as True and False: that costs only the format's marks."""
+    """Return the predictions, whatever separates them. True and False count as 1 and 0."""
     text = read(run.output).replace("True", "1").replace("False", "0")
     if other := re.search(r"[^\W01]", text):
         near = shown(text[max(other.start() - 10, 0) : other.end() + 20].strip())
@@ -72,7 +72,7 @@ def well_formed(run: Run) -> str:
 
 
 def mistakes(run: Run, was_seen: bool) -> tuple[float, list[str]]:
-    """The rate of wrong predictions among seen or unseen cities, and those cities.
+    """Return the rate of wrong predictions among seen or unseen cities, and those cities.
 
     Rates are by city, as a few cities hold most rows. Readings differ on "", so it is left out.
     """
@@ -97,7 +97,7 @@ def no_false_negatives(run: Run) -> str:
 
 
 def few_false_positives(run: Run) -> str:
-    """Marks fall evenly from the limit on, so that no seed tips a filter over an edge."""
+    """Check the rate. Marks fall evenly past the limit, so that no seed tips a filter over."""
     require_a_filter(run)
     rate, wrong = mistakes(run, was_seen=False)
     limit = 0 if run.exact else run.task.thresholds["false_positives"]
@@ -113,7 +113,7 @@ def few_false_positives(run: Run) -> str:
 
 
 def too_few_cities(run: Run) -> str:
-    """Unless the limit allows some 20 mistakes, luck decides whether a filter meets it."""
+    """Return a warning if the limit allows under 20 mistakes, as luck would then decide."""
     (seen, rows), limit = run.answer, run.task.thresholds["false_positives"]
     unseen, needed = len(set(rows) - seen - {None, ""}), math.ceil(20 / limit)
     said = f"{unseen} unseen cities are too few to judge a limit of {limit:.2%} false positives"

@@ -15,7 +15,7 @@ STOP = Input("text/stopwords.txt", lambda _: (word + "\n" for word in synthetic.
 
 
 def oracle(first: Path, second: Path, stopwords: Path, top: str = "") -> list[str]:
-    """Every common word, not only the top ones, to know the ties at the cut."""
+    """Return a line for every common word, not only the top ones, to know the ties at the cut."""
     both, banned = Counter(words(first)) & Counter(words(second)), set(words(stopwords))
     return tabbed((count, word) for word, count in ranked(both) if word not in banned)
 

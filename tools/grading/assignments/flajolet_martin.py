@@ -52,7 +52,7 @@ class Row(NamedTuple):
 
 
 def stream_cities(seed: int) -> Iterator[str]:
-    """A crowd for 12 s and then a few for 38 s, so that the truth rises, and falls again."""
+    """Yield many cities for 12 s and then a few for 38 s, so that the truth rises and falls."""
     chance = Random(seed)
     cities = synthetic.city_names(chance, 860)
     for _ in range(15):
@@ -126,7 +126,7 @@ def on_time(run: Run) -> str:
 
 
 def truth_as_sent(run: Run) -> str:
-    """Rows fit the stream by their stamps or, if those are late, as one slide after another."""
+    """Check the ground truth. Rows are matched by their times or, if late, by their order."""
     rows, times = rows_in(run.output), [when for when, _ in run.sent]
     city = {line: json.loads(line).get("city") for line in {line for _, line in run.sent}}
     cities = [city[line] for _, line in run.sent]
@@ -157,7 +157,7 @@ def truth_as_sent(run: Run) -> str:
 
 
 def estimate_follows(run: Run) -> str:
-    """An estimate is too high or too low only if it is so in every large window.
+    """Check the estimate. It is too high or too low only if it is so in every large window.
 
     The textbook's 2^R is 2 or 3 times too high, far more where one hash is lucky, and too low in
     the largest windows if its hashes have few bits.

@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 
 def stream_tags(seed: int) -> Iterator[list[str]]:
-    """Tags of small ASCII letters, one a tweet once the sample is full, so all readings agree."""
+    """Yield each tweet's tags: lower-case ASCII, and few, so that all ways to read them agree."""
     chance = Random(seed)
     names = synthetic.made_up_words(chance, 900)
     for era in range(0, len(names), 10):
@@ -52,7 +52,7 @@ def stream_lines(seed: int) -> Iterator[str]:
 
 
 def made_plain(lines: list[bytes]) -> list[bytes]:
-    """Real tweets, each with only its first tag of ASCII letters, so that all readings agree."""
+    """Rewrite real tweets with only their first ASCII tag, so that all ways to read them agree."""
     plain = []
     for fact in (fact for line in lines for fact in facts_in(line)):
         tags = [tag.lower() for tag in fact.tags if tag.isascii() and tag.isalpha()]
@@ -88,7 +88,7 @@ def blocks_in(run: Run) -> list[Block]:
 
 
 def blocks_and_tags(run: Run) -> Iterator[tuple[Block, Counter[str]]]:
-    """Each block, with the tags that had been sent by then."""
+    """Yield each block, with the tags that had been sent by then."""
     seen: Counter[str] = Counter()
     by_number = {block.number: block for block in blocks_in(run)}
     for number, tags in enumerate(tags_sent(run), 1):
@@ -98,7 +98,7 @@ def blocks_and_tags(run: Run) -> Iterator[tuple[Block, Counter[str]]]:
 
 
 def blocks_due(run: Run) -> int:
-    """The handout sets no rate, so a script that is still writing need not keep up with ours.
+    """Return how many blocks are due. A script that is still writing need not keep our pace.
 
     A longer run gives a slow machine more time for the same blocks.
     """
@@ -129,7 +129,7 @@ def in_sequence(run: Run) -> str:
 
 
 def top_tags_right(run: Run) -> str:
-    """Until the sample is full there is one right answer."""
+    """Check each block's tags. Until the sample is full there is one right answer."""
     judged = 0
     for (number, tags), seen in blocks_and_tags(run):
         counts, judged = {count for _, count in tags}, judged + 1
@@ -158,7 +158,7 @@ def in_order(run: Run) -> str:
 
 
 def chance_of(counts: range, copies: int, total: int) -> float:
-    """That a fair sample holds one of these counts of a tag: the hypergeometric distribution.
+    """Return the chance that a fair sample holds one of these counts of a tag.
 
     >>> chance_of(range(0, 101), 50, 400), chance_of(range(0, 1), 50, 400) < 1e-6
     (1.0, True)
@@ -169,7 +169,7 @@ def chance_of(counts: range, copies: int, total: int) -> float:
 
 
 def sample_is_fair(run: Run) -> str:
-    """Tests each frequent tag's count now and then. Each test gets a part of the false alarms."""
+    """Test frequent tags' counts against the hypergeometric distribution, now and then."""
     tests, most = [], 0
     for (number, tags), seen in blocks_and_tags(run):
         most, counts = seen.total(), dict(tags)

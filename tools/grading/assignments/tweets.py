@@ -52,7 +52,7 @@ def v2_fact(tweet: dict[str, Any], includes: dict[str, Any]) -> Fact:
 
 
 def facts_in(line: bytes) -> list[Fact]:
-    """What counts in a line from the Twitter API v1.1 or v2. A notice or a cut line has nothing."""
+    """Return the tweets of a line from the API v1.1 or v2. A notice or a cut line has none."""
     with suppress(json.JSONDecodeError, UnicodeDecodeError):
         message = json.loads(line)
         if "user" in message:
@@ -68,7 +68,7 @@ def small(tag: str) -> str:
 
 
 def oracle(tweets: Path, top: int | None = None) -> dict[str, list[str]]:
-    """Without `top`, the top lists are whole, to know the ties at the cut."""
+    """Return each file's right lines. Without `top`, the top lists are whole, with all ties."""
     copies = [fact for line in tweets.read_bytes().splitlines() for fact in facts_in(line)]
     by_id = {fact.id: fact for fact in sorted(copies, key=lambda fact: (fact.id, len(fact.tags)))}
     if not by_id:

@@ -21,7 +21,7 @@ ORDER_HINT = "list tied partners in ascending order as numbers, so 9 before 10"
 
 
 def oracle(purchases: Path) -> dict[str, list[str]]:
-    """For a file in the course's own layout, with or without a header."""
+    """Return each file's right lines, for an input in the course's own layout."""
     with purchases.open(encoding="utf-8-sig", newline="") as file:
         rows = [[cell.strip() for cell in row] for row in csv.reader(file) if any(row)]
     rows = [row for row in rows if row[5].lower() != "price"]

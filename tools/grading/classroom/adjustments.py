@@ -18,12 +18,12 @@ class Adjustment(NamedTuple):
 
 
 def plain(name: str) -> str:
-    """The gradebook's name as a person or a spreadsheet may give it back."""
+    """Return a name without the changes that a person or a spreadsheet may make to it."""
     return unicodedata.normalize("NFC", " ".join(name.split())).removeprefix("'").casefold()
 
 
 def rows_in(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each filled row's line, and its cells in the order of COLUMNS. The header is the guide."""
+    """Yield each filled row's line number, and its cells in the order of COLUMNS."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = file.readlines()
@@ -58,7 +58,8 @@ def known(name: str, names: Collection[str], what: str) -> str:
 
 
 def score_in(cell: str, points: float) -> float | None:
-    """
+    """Parse a score, which may have a decimal comma. An empty cell gives None.
+
     >>> score_in("4,5", 15), score_in("", 15)
     (4.5, None)
     """
@@ -72,7 +73,7 @@ def score_in(cell: str, points: float) -> float | None:
 def read_adjustments(
     path: Path, students: Collection[str], points: Mapping[str, float]
 ) -> dict[tuple[str, str], Adjustment]:
-    """By student and task. Several rows may add comments, but only one may give the score."""
+    """Return the adjustments by student and task. Only one row may give a score."""
     found: dict[tuple[str, str], Adjustment] = {}
     for line, (student, task, cell, comment) in rows_in(path) if path.exists() else []:
         try:

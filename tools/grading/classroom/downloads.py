@@ -57,14 +57,17 @@ def entries_in(folder: Path) -> list[Path]:
 
 
 def class_in(unzipped: Path) -> Path:
-    """A zip that was made from the class's folder has that folder around the students."""
+    """Return the folder that holds the students. A zip may have one more folder around them."""
     entries = entries_in(unzipped)
     is_wrapped = len(entries) == 1 and entries[0].is_dir() and not layout_of(entries[0])[0]
     return entries[0] if is_wrapped else unzipped
 
 
 def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
-    """The students, and the files that are nobody's. Outside a layout, each entry is a student."""
+    """Return the students, and the files that are nobody's.
+
+    Outside a platform's layout, each file or folder is one student.
+    """
     students: dict[str, Student] = {}
     left_out = []
     paths = sorted(entries_in(folder), key=lambda path: (path.is_file(), path))

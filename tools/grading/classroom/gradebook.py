@@ -17,7 +17,7 @@ class Row(NamedTuple):
 
 
 def as_text(name: str) -> str:
-    """With a quote before what a spreadsheet would take for a formula, or would respell.
+    """Put a ' before a name that a spreadsheet would take for a formula, or would change.
 
     >>> [as_text(name) for name in ("Ann", "=1+1", "007", "1-2", "4711")]
     ['Ann', "'=1+1", "'007", "'1-2", '4711']
@@ -27,13 +27,13 @@ def as_text(name: str) -> str:
 
 
 def csv_of(rows: Iterable[Sequence[str]]) -> bytes:
-    """Excel needs a byte order mark to show accents."""
+    """Return rows as CSV. It has a byte order mark if it has accents, for Excel."""
     csv.writer(file := io.StringIO()).writerows(rows)
     return file.getvalue().encode("utf-8" if file.getvalue().isascii() else "utf-8-sig", "replace")
 
 
 def scores_of(row: Row, tasks: Sequence[str]) -> list[str]:
-    """Each task's, and the total. Without one of them there is no total."""
+    """Return each task's score and the total, which is empty if any score is missing."""
     scores = [row.results[task].score if task in row.results else None for task in tasks]
     scores.append(None if None in scores else total(row.results.values()))
     return ["" if score is None else f"{score:g}" for score in scores]
@@ -52,7 +52,7 @@ def gradebook(rows: Iterable[Row], tasks: Sequence[str]) -> bytes:
 
 
 def canvas(rows: Iterable[Row], tasks: Sequence[str]) -> bytes:
-    """A download is of one assignment, so it has one score. An empty one would erase Canvas's."""
+    """Return canvas.csv. A student with no total is left out, or Canvas would erase a score."""
     lines = [["Student", "ID", "Section", "Spark assignment"]]
     for row in rows:
         if row.student.canvas_id and (score := scores_of(row, tasks)[-1]):

@@ -33,7 +33,10 @@ class Record:
             self.flags.append(f"no script has a task's name; see {self.work.scripts[0].name}")
 
     def keep(self, result: Result, terms: str) -> None:
-        """A grader error is not saved, so the next run tries again."""
+        """Record a result, and save it.
+
+        A grader error is not saved, so the next run tries again.
+        """
         name = result.task.name
         self.results[name], self.keys[name] = result, self.work.digest + terms
         if not result.error:
@@ -52,7 +55,7 @@ class Classroom:
         plan: Plan,
         seed: int,
     ) -> None:
-        """A total needs the tasks that are `counted`, and any others that have been graded."""
+        """Load the saved results. A total needs the `counted` tasks, and any others graded."""
         self.rubric, self.counted, self.plan, self.seed = rubric, counted, plan, seed
         self.adjustments = read_adjustments(
             plan.out / ADJUSTMENTS,
@@ -69,7 +72,7 @@ class Classroom:
         return [task.name for task in self.rubric if task.name in wanted]
 
     def row_of(self, record: Record) -> gradebook.Row:
-        """With staff's adjustments, and a flag on each result that is out of date."""
+        """Return a student's results, with staff's adjustments and a flag on those out of date."""
         results = {}
         for task in self.rubric:
             adjustment = self.adjustments.get((record.student.label, task.name), Adjustment())
@@ -112,7 +115,7 @@ class Classroom:
         return f"{record.student.label!r} {task.name}: {', '.join(filter(None, parts))}"
 
     def grade_again(self, task: str) -> None:
-        """Once all have a task graded, asking for it by name can only mean: once more."""
+        """Force a regrade of `task` if every student's result is up to date."""
         readable = [record for record in self.records if not record.work.fault]
         if not any(record.is_due(task, self.terms[task]) for record in readable):
             for record in readable:

@@ -13,7 +13,7 @@ from tools.spark.processes import spark_submit
 
 
 def terms_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
-    """All that a result depends on, but for the submission."""
+    """Return a fingerprint of all that a result depends on, except the submission."""
     weights = {check.name: check.weight for check in task.checks}
     rules = [task.script, task.arguments, task.points, task.time_limit, task.thresholds, weights]
     rules.append(task.dataframes)
@@ -22,7 +22,7 @@ def terms_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
 
 
 def load(task: Task, out: Path) -> tuple[str, Result] | None:
-    """A result, and its key: the digest of the work, and then the terms that it was marked on."""
+    """Return a saved result and its key: the work's digest, and then the task's fingerprint."""
     path = out / f"saved/{task.name}.json"
     if not path.exists():
         return None

@@ -55,13 +55,13 @@ def for_student(result: Result) -> str:
 
 
 def closing_lines(results: list[Result], seed: int) -> str:
-    """A student learns that a row is flagged, but not why."""
+    """Return the end of the feedback: which tasks are flagged, but not why, and the seed."""
     flagged = ", ".join(result.task.name for result in results if result.flags)
     return f"For the course staff to review: {flagged}\n\n" * bool(flagged) + f"seed: {seed}\n"
 
 
 def feedback(results: list[Result], seed: int) -> str:
-    """What a student may see at once. A text file cannot wait for a due date."""
+    """Return the text that a student may see at once. It cannot wait for a due date."""
     parts = [
         f"{result.task.name}: {score_text(result)}\n{for_student(result)}\n"
         if result.task.visibility == "visible"
@@ -72,7 +72,7 @@ def feedback(results: list[Result], seed: int) -> str:
 
 
 def gradescope(results: list[Result], seed: int) -> dict[str, Any]:
-    """Gradescope adds up whatever tests it gets, and a hidden one hides the total."""
+    """Return results.json. It has no tests after an error, as Gradescope would add up the rest."""
     common = {"output_format": "text", "extra_data": {"flags": flags(results)}}
     if failed := ", ".join(result.task.name for result in results if result.score is None):
         said = f"Grader error in {failed}, so there is no score. Please tell the course staff."
@@ -105,7 +105,7 @@ def write_grades(results: list[Result], seed: int, folder: Path) -> list[Path]:
 
 
 def write_report(results: list[Result], seed: int | None, folder: Path, with_charts: bool) -> Path:
-    """A run's verdicts, with charts of the outputs that passed."""
+    """Write report.html: a run's verdicts, with charts of the outputs that passed."""
     rows = "".join(
         f'<tr><td>{result.task.name}<td class="{result.verdict}">{result.verdict}'
         f"<td>{result.seconds:.1f}&nbsp;s<td>"
@@ -121,7 +121,7 @@ def write_report(results: list[Result], seed: int | None, folder: Path, with_cha
 
 
 def add_to_vocareum(folder: Path) -> None:
-    """Other steps may have written to its files already."""
+    """Append to Vocareum's two files, which other steps may have written to."""
     for variable, name in ("vocareumGradeFile", "grades.csv"), ("vocareumReportFile", "report.txt"):
         if os.environ.get(variable):
             path = Path(os.environ[variable])

@@ -18,7 +18,7 @@ def flat(value: object) -> Iterator[str]:
 
 
 def printed_tuple(line: str) -> list[str]:
-    """What saveAsTextFile makes of a pair.
+    """Split a printed tuple, as saveAsTextFile writes one, into its cells.
 
     >>> printed_tuple("(('a', 'b'), Decimal('3.50'))")
     ['a', 'b', '3.50']
@@ -34,7 +34,7 @@ def backwards(form: Form, line: str) -> list[str]:
 
 
 def wrong_forms() -> list[Form]:
-    """A name may hold the separator, so a line is also split only at its first, or its last."""
+    """Return every way to split a line. As a name may hold the separator, some split once."""
     splits = [partial(str.split, maxsplit=-1), partial(str.split, maxsplit=1)]
     splits.append(partial(str.rsplit, maxsplit=1))
     forms: list[Form] = [printed_tuple]

@@ -42,7 +42,7 @@ class Result:
 
     @property
     def earned(self) -> float | None:
-        """Rounding never makes full marks of a miss."""
+        """Return the grader's score. Rounding never turns a near miss into full marks."""
         if self.error or not self.marks:
             return None
         most = self.task.points - 0.01 * (not all(mark.passed for mark in self.marks))
@@ -95,7 +95,7 @@ def mark_for(check: Check, run: Run) -> Mark:
 
 
 def nothing_for(run: Run, name: str, said: str, marks: list[Mark]) -> Result:
-    """A fault that costs every point. If the output is worth some, a person should know."""
+    """Return a result of 0 for a fault, with a flag if the output would have scored."""
     worth = round(sum(mark.earned for mark in marks), 2)
     if worth:
         cause = said.splitlines()[0]

@@ -153,7 +153,7 @@ def demonstrate(run: Run, plan: Plan) -> None:
 
 
 def guard_options(scratch: Path) -> list[object]:
-    """A zip in --py-files is on the driver's path as Python starts, whatever wraps spark-submit."""
+    """Return the options that load guards.py as the driver's Python starts."""
     with zipfile.ZipFile(scratch / "guards.zip", "w") as archive:
         archive.writestr("sitecustomize.py", Path(__file__).with_name("guards.py").read_bytes())
     helpers = f"--conf=spark.executorEnv.PYTHONPATH={scratch / 'work'}"

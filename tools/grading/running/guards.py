@@ -19,7 +19,7 @@ COURSE_PATHS = ("PYSPARK_PYTHON", "PYSPARK_DRIVER_PYTHON")
 
 
 def keep_our_python() -> None:
-    """Scripts name the course's Python, which is not on this machine."""
+    """Ignore a script's PYSPARK_PYTHON. It names the course's, which is not here."""
     environ = type(os.environ)
     set_item = environ.__setitem__
 
@@ -33,7 +33,7 @@ def keep_our_python() -> None:
 
 
 def flush_each_line_of(output: str) -> None:
-    """A stream is stopped, not ended, and Python then drops what a global file still holds."""
+    """Make open() flush each line of the output, as a stopped script loses its buffer."""
     original = io.open
 
     def opened(file: Any, mode: str = "r", buffering: int = -1, *rest: Any, **options: Any) -> Any:
@@ -68,7 +68,7 @@ def refuse_other_hosts() -> None:
 
 
 def send_requests_to(port: str) -> None:
-    """tweepy's go to the replay, whatever their host. Other programs get it as their proxy."""
+    """Send tweepy's requests to the replay, and make that other programs' proxy."""
     for name in "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY":
         os.environ[name] = f"http://127.0.0.1:{port}"
     if importlib.util.find_spec("requests"):

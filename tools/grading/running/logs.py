@@ -19,7 +19,7 @@ WRAPPERS = re.compile("An error occurred while calling|Job aborted due to|: Trac
 
 @contextmanager
 def capped(path: Path) -> Iterator[int]:
-    """A file descriptor to print to. However much is printed, the file gets its head and tail."""
+    """Give a file descriptor to print to. The file gets only the head and tail of a flood."""
 
     def keep() -> None:
         with open(reading, "rb", buffering=0) as pipe, path.open("wb", buffering=0) as file:
@@ -46,7 +46,7 @@ def capped(path: Path) -> Iterator[int]:
 
 
 def cause_in(log: str, script: str) -> str:
-    r"""The script's own last place in a trace, and the errors that say why.
+    r"""Return the script's own last place in a trace, and the errors that say why.
 
     >>> cause_in("Py4JJavaError: An error occurred while calling o27\n: a.IOException: Gone", "")
     'a.IOException: Gone'
@@ -65,7 +65,7 @@ def event_options(folder: Path) -> list[str]:
 
 
 def signs_in(folder: Path) -> str:
-    """Those of the signs above that Spark's record holds. It may be too large to keep."""
+    """Return those of the markers above that Spark's event log holds."""
     found = set()
     for path in files_in(folder):
         with path.open(encoding="utf-8", errors="replace") as events:
