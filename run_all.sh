@@ -5,6 +5,24 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 venv=$root/.venv
 
+if [[ ${1:-} == --help || ${1:-} == -h ]]; then
+  cat <<'END'
+./run_all.sh [TASK ...] [--cluster]     runs and checks our scripts, on the samples in data/
+./run_all.sh setup                      only installs Spark into .venv
+./run_all.sh report PATH ...            draws charts of any outputs of the scripts
+./run_all.sh live                       shows Bluesky's top hashtags, as they are posted
+./run_all.sh grade [DIR] [--class]      grades one submission or a class, as a course would
+./run_all.sh bundle                     writes the grader as a zip, for Gradescope or Vocareum
+./run_all.sh grader-stack               installs the course's Python 3.6 and Spark 2.3.2
+./run_all.sh test [PYTEST ARGUMENTS]    runs the tests
+./run_all.sh accuracy|benchmark|load    measures the scripts
+
+A TASK is a script, such as task1 or common_words, or a job, such as rf.
+For more options, add --help after a command or a task.
+END
+  exit
+fi
+
 fail() {
   echo "run_all.sh: error: $1" >&2
   exit 1
@@ -15,7 +33,7 @@ how_to_install() {
   if [[ $OSTYPE == darwin* ]]; then echo "brew install $2"; else echo "sudo apt install $1"; fi
 }
 
-need_java() {
+require_java() {
   local java=${JAVA_HOME:+$JAVA_HOME/bin/}java pattern='version "([0-9]+)' version=none
   [[ $("$java" -version 2>&1 || true) =~ $pattern ]] && version=${BASH_REMATCH[1]}
   [[ $version == 1 ]] && version=8
@@ -24,26 +42,34 @@ need_java() {
       how_to_install openjdk-17-jre-headless "--cask temurin@17")"
 }
 
+# is_supported PYTHON: whether pyspark lists its version.
+is_supported() {
+  "$1" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null
+}
+
 make_venv() {
-  local python newest
-  # An environment that we made does not survive a move, or a stop before it was whole. One that
+  local python needed="Python 3.11 to 3.14, with venv, is needed"
+  # Remove an environment of ours that was moved, is unfinished, or has another Python. One that
   # the user made is never removed.
-  if [[ -f $venv/home && $(<"$venv/home") != "$venv" ]]; then rm -r "$venv"; fi
-  [[ -f $venv/bin/activate ]] && "$venv/bin/python" -m pip --version >/dev/null 2>&1 && return
-  for newest in 14 99; do # first those for which our packages are known to install
-    for python in python3 python3.13 python3.12 python3.11 python3.14; do
-      "$python" -c "import ensurepip, sys
-sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, $newest))" 2>/dev/null || continue
+  if [[ -f $venv/home ]] && { [[ $(<"$venv/home") != "$venv" ]] || ! is_supported "$venv/bin/python"; }; then
+    rm -r "$venv"
+  fi
+  if [[ -f $venv/bin/activate ]] && "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+    is_supported "$venv/bin/python" || fail "$needed; delete $venv, which has another"
+    return
+  fi
+  for python in python3 python3.13 python3.12 python3.11 python3.14; do
+    if is_supported "$python" && "$python" -c 'import ensurepip' 2>/dev/null; then
       [[ -e $venv ]] || { mkdir "$venv" && echo unfinished >"$venv/home"; }
       "$python" -m venv "$venv"
       echo "$venv" >"$venv/home"
       return
-    done
+    fi
   done
-  fail "Python 3.11 or newer, with venv, is needed: $(how_to_install "python3 python3-venv" python@3.13)"
+  fail "$needed: $(how_to_install "python3 python3-venv" python@3.13), or get 3.13 from python.org"
 }
 
-# install FILE: its packages, unless this very list is installed already.
+# install FILE: installs its packages, unless this very list is installed already.
 install() {
   local stamp=$venv/installed-${1//\//-}
   cmp -s "$root/$1" "$stamp" && return
@@ -53,7 +79,7 @@ install() {
   cp "$root/$1" "$stamp"
 }
 
-# install_apart NAME: a tweepy for students' scripts, which cannot stand beside ours.
+# install_apart NAME: installs an older tweepy for students' scripts, in a folder of its own.
 install_apart() {
   local list=$root/tools/grading/running/$1.txt folder=$venv/$1
   cmp -s "$list" "$folder/installed" && return
@@ -83,7 +109,7 @@ if [[ -n ${SPARK_SUBMIT:-} ]]; then
   SPARK_SUBMIT=$(cd "$(dirname "$found")" && pwd)/$(basename "$found")
 fi
 
-[[ $needs == *spark* ]] && need_java
+[[ $needs == *spark* ]] && require_java
 make_venv
 install tools/requirements.txt
 [[ $needs == *spark* ]] && install requirements.txt

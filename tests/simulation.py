@@ -20,9 +20,9 @@ EVENTS = "SparkListenerJobStart Streaming job"
 PRIME = 2**31 - 1
 
 
-def linear_hashes(chance, count, size):
+def linear_hashes(rng, count, size):
     """(a * x + b) % p % m, as the handout suggests."""
-    pairs = [(chance.randrange(1, PRIME), chance.randrange(PRIME)) for _ in range(count)]
+    pairs = [(rng.randrange(1, PRIME), rng.randrange(PRIME)) for _ in range(count)]
 
     @cache
     def hashed(city):
@@ -48,9 +48,9 @@ def bloom_result(out, seed, size, hashes):
     return judge(run)
 
 
-def textbook(chance, groups, group_size, size=2**16):
+def textbook(rng, groups, group_size, size=2**16):
     """2^R, with the mean in each group and the median across them."""
-    hashed = linear_hashes(chance, groups * group_size, size)
+    hashed = linear_hashes(rng, groups * group_size, size)
 
     def estimate(cities):
         most = [max(v & -v for v in values) for values in zip(*map(hashed, cities), strict=True)]
@@ -62,14 +62,14 @@ def textbook(chance, groups, group_size, size=2**16):
 
 def windows_result(out, seed, estimate, window=30, every=10, edit=str, scale=1):
     """Blocks of 2 s, windows in any phase, and rows that are stamped as they are written."""
-    chance, seconds = Random(seed), 55 * scale
+    rng, seconds = Random(seed), 55 * scale
     cities = list(islice(flajolet_martin.stream_cities(seed), seconds * 50))
     line = {city: json.dumps({"city": city}).encode() for city in set(cities)}
     sent = [(START + i / 50, line[city]) for i, city in enumerate(cities)]
-    first, text = chance.uniform(5, 10), "Time,Ground Truth,Estimation\n"
+    first, text = rng.uniform(5, 10), "Time,Ground Truth,Estimation\n"
     for i in range(int((seconds - first - 1) // every) + 1):
         end = first + 10 * i
-        lines = [max(round(50 * (edge - chance.uniform(0, 2))), 0) for edge in (end - window, end)]
+        lines = [max(round(50 * (edge - rng.uniform(0, 2))), 0) for edge in (end - window, end)]
         inside = set(cities[slice(*lines)])
         stamp = datetime.fromtimestamp(round(START + first + every * i + 1))
         text += f"{stamp},{len(inside)},{estimate(inside)}\n"

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-import tomllib
+from configparser import ConfigParser
 
 import task3
 from tools.grading.running.sandbox import NAMESPACES
@@ -13,7 +13,8 @@ from tools.paths import ROOT
 from tools.spark.processes import Job, spark_submit
 
 DATA, CASES = ROOT / "data", ROOT / "tests/cases"
-SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["script-files"]
+(SETUP := ConfigParser()).read(ROOT / "setup.cfg")
+SCRIPTS = SETUP["options"]["scripts"].split()
 SMALL_YELP = f"{{ first = '{DATA}/yelp/first.json', second = '{DATA}/yelp/second.json' }}"
 STORED = ROOT / "tests/stored"  # what users have from a release
 BWRAP = ["bwrap", *NAMESPACES, "--ro-bind", "/", "/", "--proc", "/proc", "true"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tools.command import Refused
+from tools.command import UserError
 from tools.grading.classroom.adjustments import read_adjustments
 
 HEADER = "student,task,score,comment\n"
@@ -45,5 +45,5 @@ def test_a_name_as_the_gradebook_quotes_it_a_zero_and_an_empty_file(read):
     ],
 )
 def test_a_mistake_is_named(read, text, cause):
-    with pytest.raises(Refused, match=cause):
+    with pytest.raises(UserError, match=cause):
         read(text)

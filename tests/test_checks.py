@@ -15,7 +15,7 @@ from tools.grading import tables
 from tools.grading.assignments import bloom, common_words, ngrams, tweets, wine
 from tools.grading.marking import feedback
 from tools.grading.marking.verdicts import ERROR, Mark, Result, judge
-from tools.grading.task import Check, Run, Wrong
+from tools.grading.task import Check, CheckFailed, Run
 
 TEXTS = [DATA / f"text/{name}.txt" for name in ("harbour", "orchard", "stopwords")]
 
@@ -77,7 +77,7 @@ def test_a_top_list_may_break_ties_its_own_way_but_not_be_short(save):
         == "3 lines right"
     )
     for wrong in "9\ta\n5\tb\n", "9\ta\n5\tb\n5\tb\n", "5\tb\n5\tc\n5\td\n", "9\ta\n5\tb\n1\te\n":
-        with pytest.raises(Wrong):
+        with pytest.raises(CheckFailed):
             tables.table(save("part-00000", wrong), right, False, 3, tables.spaced, 0)
 
 
@@ -121,8 +121,8 @@ def test_line_order_parts_and_number_spelling_are_free(grade):
     assert grade("rf", {"part-00000": lines[:9:-1], "part-00001": lines[:10]}).score == 5
 
 
-def test_our_own_scripts_owe_exact_bytes(save):
-    with pytest.raises(Wrong, match="line 2: expected `b 2`, you wrote `b 2.0`"):
+def test_our_own_scripts_must_match_byte_for_byte(save):
+    with pytest.raises(CheckFailed, match="line 2: expected `b 2`, you wrote `b 2.0`"):
         tables.table(save("out", "a 1\nb 2.0\n"), ["a 1", "b 2"], exact=True)
 
 

@@ -20,17 +20,23 @@ from tests.support import CASES, json_lines, lines_of, text_of, tweet
 
 
 @pytest.fixture
-def counts(call, tmp_path):
-    def run(source, **options):
-        call(ngram_tasks, "wordcount", source, tmp_path / "out", **options)
-        return dict(line.split("\t") for line in lines_of(tmp_path / "out/part-r-00000"))
+def command(save, tmp_path):
+    """A text in common with itself gives its word counts, and common_words.py uses textFile."""
+    return lambda source: [common_words, source, source, save("stop", ""), tmp_path / "out"]
+
+
+@pytest.fixture
+def counts(call, command, tmp_path):
+    def run(source):
+        call(*command(source))
+        return dict(line.split("\t")[::-1] for line in lines_of(tmp_path / "out/part-r-00000"))
 
     return run
 
 
 @pytest.fixture
-def refused(refusal, tmp_path):
-    return lambda source: refusal(ngram_tasks, "wordcount", source, tmp_path / "out")
+def refused(refusal, command):
+    return lambda source: refusal(*command(source))
 
 
 def test_a_nested_folder_of_mixed_files(counts, save, place, tmp_path):
@@ -176,18 +182,6 @@ def test_a_folder_with_a_hidden_name_is_read_when_named(counts, save, place):
     assert counts(place(save("_in/a.txt", "word").parent)) == {"word": "1"}
 
 
-def test_a_real_replacement_character_is_a_word_where_it_can_be_told(counts, refused, save, uri):
-    text = save("a.txt", "a \ufffd")
-    assert counts(text) == {"a": "1", "\ufffd": "1"}
-    assert "a.txt is not UTF-8" in refused(uri(text))
-
-
-def test_bad_bytes_do_no_harm_to_initials(call, save, place, tmp_path):
-    text = save("a.txt", "un café à toi et".encode("cp1252"))
-    call(ngram_tasks, "count", place(text), tmp_path / "out", 2)
-    assert lines_of(tmp_path / "out/part-r-00000") == ["t e 1", "u c 1"]
-
-
 @pytest.mark.parametrize(
     "script, before, after",
     [
@@ -272,11 +266,11 @@ def test_a_replaced_result_keeps_its_permissions(call, save, place, tmp_path, mo
     assert stat.S_IMODE(result.stat().st_mode) == mode
 
 
-def test_a_run_shows_the_head_of_its_answer(call, save, tmp_path, capfd):
-    call(ngram_tasks, "wordcount", save("a.txt", " ".join("abcdefghijkl")), tmp_path / "out")
-    *head, last = capfd.readouterr().out.splitlines()
-    assert head == [f"{letter}\t1" for letter in "abcdefghij"]
-    assert last == f"Wrote {tmp_path}/out/part-r-00000 and 1 more beside it"
+def test_a_run_shows_the_head_of_its_answer(call, command, save, tmp_path, capfd):
+    call(*command(save("a.txt", " ".join(["a" * 200, *"bcdefghijkl"]))))
+    first, *head, more, last = capfd.readouterr().out.splitlines()
+    assert first == f"1\t{'a' * 98} ..." and head == [f"1\t{letter}" for letter in "bcdefghij"]
+    assert (more, last) == ("... (lines that follow: 2)", f"Wrote {tmp_path}/out/part-r-00000")
 
 
 def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp_path):

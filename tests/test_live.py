@@ -97,7 +97,7 @@ def test_only_new_posts_count_and_odd_records_stop_nothing(version):
         assert first_tags(url, 2) == [["t5", "日本"], []]
 
 
-def test_an_error_frame_and_a_cursor_that_is_too_old_are_said(capfd):
+def test_an_error_frame_and_a_cursor_that_is_too_old_are_reported(capfd):
     frames = [frame(2, 1), '{"$type": "error", "error": "ConsumerTooSlow"}']
     with jetstream(frames, statuses=[None, 400]) as (url, asked):
         tweets = bluesky.Jetstream(url).tweets()
@@ -109,7 +109,7 @@ def test_an_error_frame_and_a_cursor_that_is_too_old_are_said(capfd):
     assert "ConsumerTooSlow" in said and "are lost" in said and "cursor" not in asked[2]
 
 
-def test_a_server_that_is_not_there_is_said_and_waited_for(tmp_path):
+def test_a_missing_server_is_reported_and_retried(tmp_path):
     options = ["--url", f"ws://127.0.0.1:{free_port()}", "--bridge-only", "--save", tmp_path / "s"]
     with Job([*LIVE, *options], tmp_path / "log") as job:
         until(lambda: "again in 2 s" in job.output(), job)
@@ -117,7 +117,7 @@ def test_a_server_that_is_not_there_is_said_and_waited_for(tmp_path):
 
 
 def test_a_wrong_address_ends_the_run():
-    with jetstream([], statuses=[404]) as (url, _), pytest.raises(bluesky.Refused, match="404"):
+    with jetstream([], statuses=[404]) as (url, _), pytest.raises(bluesky.UserError, match="404"):
         first_tags(url, 1)
 
 
@@ -161,7 +161,7 @@ def test_a_resynced_accounts_history_is_dropped_and_a_cashtag_is_no_tag():
     "text", ['{\n  "id": 1\n}\n', '{"data": [\n{"id": 1}\n]}', '{"created_at": 1,\n "id": 1}', "[]"]
 )
 def test_posts_are_appended_only_to_json_lines(save, text):
-    with pytest.raises(bluesky.Refused, match="not JSON Lines"):
+    with pytest.raises(bluesky.UserError, match="not JSON Lines"):
         live.appending(file := save("saved.json", text))
     assert text_of(file) == text
 
@@ -191,3 +191,16 @@ def test_a_gap_that_version_1_passes_over_is_reported(capsys):
         assert not capsys.readouterr().err
         stream.new_tweet(json.dumps({"kind": "account", "time_us": hours * 3600 * 10**6}))
     assert "over 36 hours" in capsys.readouterr().err
+
+
+def test_after_a_failover_the_cursor_follows_the_new_servers_numbers():
+    stream = bluesky.Jetstream("ws://unused")
+    for seq in 9000, 12:
+        stream.new_tweet(json.dumps({"$type": "message", "payload": {"seq": seq}}))
+    assert stream.cursor == 12
+
+
+def test_a_python_without_certificates_gets_certifis(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    assert bluesky.Jetstream("wss://unused").tls.get_ca_certs()

@@ -1,3 +1,4 @@
+import gzip
 import os
 import sys
 import venv
@@ -160,3 +161,29 @@ def test_pieces_cover_a_file_once_and_cut_no_word(text, step):
 
 def test_the_fast_path_drops_a_byte_order_mark(result):
     assert result("wordcount", "\ufeffa b\r\na\r") == ["a\t2", "b\t1"]
+
+
+def test_plain_empty_and_compressed_files_together(result, save, tmp_path):
+    for name, content in {"a [1].txt": "one", "b.txt": ""}.items():
+        save(f"in/{name}", content)
+    assert result("wordcount", tmp_path / "in") == ["one\t1"]
+    save("in/c.gz", gzip.compress(b"one two"))
+    assert result("wordcount", tmp_path / "in") == ["one\t2", "two\t1"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_refused(refusal, save, place, tmp_path, encoding):
+    text = place(save("a.txt", "café".encode(encoding)))
+    assert "a.txt is not UTF-8" in refusal(ngram_tasks, "wordcount", text, tmp_path / "out")
+
+
+def test_a_real_replacement_character_is_a_word_in_a_local_file(result, refusal, save, uri):
+    text = save("a.txt", "a \ufffd")
+    assert result("wordcount", text) == ["a\t1", "\ufffd\t1"]
+    assert "not UTF-8" in refusal(ngram_tasks, "wordcount", uri(text), text.with_name("out"))
+
+
+def test_bad_bytes_do_no_harm_to_initials(call, save, place, tmp_path):
+    text = save("a.txt", "un café à toi et".encode("cp1252"))
+    call(ngram_tasks, "count", place(text), tmp_path / "out", 2)
+    assert lines_of(tmp_path / "out/part-r-00000") == ["t e 1", "u c 1"]

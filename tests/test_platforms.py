@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from tests.support import DATA, LENGTHS, PATIENCE, SMALL_YELP, text_of
-from tools.command import Refused
+from tools.command import UserError
 from tools.grading import bundle
 
 
@@ -49,7 +49,7 @@ def test_gradescopes_layout_with_a_flagged_submission(unpack, save, tmp_path):
         (0, "visible"),
     ]
     assert "ModuleNotFoundError" in results["tests"][1]["output"] and text_of(stdout) == "kept"
-    assert "for want of a module" in results["extra_data"]["flags"][0]
+    assert "lacked a module" in results["extra_data"]["flags"][0]
 
 
 def test_vocareum_grades_the_folder_that_it_starts_in(unpack, save, tmp_path, monkeypatch):
@@ -72,6 +72,6 @@ def test_anyone_may_read_every_file_of_the_bundle(tmp_path):
 
 
 def test_a_rubric_that_gradescope_would_cut_short_is_refused(save, tmp_path):
-    with pytest.raises(Refused, match=r"stops at 40; .* The longest are rf \(40.0 minutes\)"):
+    with pytest.raises(UserError, match=r"stops at 40; .* The longest are rf \(40.0 minutes\)"):
         bundle.write_bundle(tmp_path / "b.zip", save("r.toml", "tasks.rf.time_limit = 2400"))
     assert not (tmp_path / "b.zip").exists()

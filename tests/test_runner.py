@@ -75,7 +75,7 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(no_spark, s
     assert text_of(tmp_path / "out/previous/tweets/hashtags.tsv") == "an earlier run's"
 
 
-def test_a_folder_of_the_users_own_files_is_no_place_for_outputs(save, typed, capsys):
+def test_an_out_folder_with_other_files_is_refused(save, typed, capsys):
     typed(grade, "--out", save("tweets/mine", "").parent.parent)
     with pytest.raises(SystemExit, match="2"):
         grade.parse_args()
@@ -164,6 +164,19 @@ def test_a_set_up_that_was_stopped_starts_afresh(set_up):
     assert text_of(set_up({"python3": 12}) / "made") == "11\n"
 
 
-@pytest.mark.parametrize("others, chosen", [({"python3.12": 12}, "12\n"), ({}, "15\n")])
-def test_a_python_that_is_known_to_work_comes_first(set_up, others, chosen):
+@pytest.mark.parametrize("others, chosen", [({"python3.12": 12}, "12\n"), ({}, "")])
+def test_a_python_that_pyspark_does_not_list_is_never_used(set_up, others, chosen):
     assert text_of(set_up({"python3": 15} | others) / "made") == chosen
+
+
+def test_an_environment_of_ours_with_such_a_python_is_made_again(set_up):
+    python = set_up({"python3": 11}) / "bin/python"
+    python.write_text(python.read_text().replace("(3, 11, 0)", "(3, 15, 0)"))
+    assert text_of(set_up({"python3": 12}) / "made") == "12\n"
+
+
+def test_help_needs_no_java_and_installs_nothing(save, tmp_path):
+    script = save("project/run_all.sh", (ROOT / "run_all.sh").read_bytes())
+    env = {"PATH": "/usr/bin:/bin", "JAVA_HOME": str(tmp_path)}
+    assert b"run_all.sh grade" in subprocess.check_output(["bash", script, "--help"], env=env)
+    assert list(script.parent.iterdir()) == [script]

@@ -14,7 +14,7 @@ from tests.support import SCRIPTS
 from tools.paths import ROOT
 
 # These differ by design.
-OWN = {"main", "parse_args", "run", "city_in", "Summary", "summarise", "BadRecord"}
+OWN = {"main", "parse_args", "run", "parse_city", "Summary", "summarise", "BadRecord"}
 
 
 def definitions(script):
@@ -26,7 +26,7 @@ def definitions(script):
             yield ast.unparse(node.targets[0]), ast.get_source_segment(source, node)
 
 
-def test_there_are_two_kits():
+def test_the_shared_section_has_a_batch_and_a_streaming_version():
     kits = defaultdict(list)
     for script in SCRIPTS:
         text = (ROOT / script).read_text()
@@ -132,6 +132,6 @@ def test_wrong_arguments_get_their_cause_and_exit_2(command, cause, typed, capfd
 
 
 @pytest.mark.parametrize("arguments, code", [(["--help"], 0), ([], 2)])
-def test_a_streaming_scripts_own_exit_leaves_argparse_its_code(arguments, code):
+def test_a_streaming_script_keeps_argparses_exit_code(arguments, code):
     done = subprocess.run([sys.executable, ROOT / "task2.py", *arguments], capture_output=True)
     assert done.returncode == code and b"usage:" in done.stdout + done.stderr

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import socket
+import time
 
 import pytest
 
@@ -109,16 +110,30 @@ def test_a_header_alone_does_not_replace_an_earlier_result(save, tmp_path):
     assert "unreadable lines skipped" in output and text_of(out) == "earlier"
 
 
-def test_a_flood_is_slowed_and_the_run_ends(tmp_path):
+def test_a_run_ends_despite_a_flood(tmp_path):
     timing = ["--batch", 1, "--window", 2, "--slide", 1, "--duration", 5]
     with StreamServer([line(1), line(2)], 0, 0) as server:
         finished(lone_copy(tmp_path, "task2.py", server.port, tmp_path / "out", *timing))
     assert has_counted(tmp_path / "out", 2)()
 
 
-def test_an_unwritable_output_is_found_before_spark_starts(save):
+def test_a_flood_is_slowed_to_the_first_rate_until_a_batch_has_been_timed(tmp_path):
+    timing = ["--batch", 86400, "--window", 86400, "--slide", 86400]
+    with (
+        StreamServer([line(1)], 0, 0, record=True) as server,
+        lone_copy(tmp_path, "task2.py", server.port, tmp_path / "out", *timing) as job,
+    ):
+        until(lambda: server.sent and time.time() > server.sent[0][0] + 6, job)
+        lines, seconds = len(server.sent), time.time() - server.sent[0][0]
+    in_buffers = 40 * 2**20 / len(line(1))  # the most that Linux holds for one connection
+    assert lines < 20_000 * (seconds + 1) + in_buffers
+
+
+def test_an_unwritable_output_is_found_before_spark_starts(save, typed, monkeypatch):
+    monkeypatch.setattr(task2, "socket_lines", lambda *_: pytest.fail("Spark was started"))
     earlier = save("earlier", "kept")
     for output, cause in (f"{earlier}/x", "earlier"), ("hdfs:/x", "local file"):
+        typed(task2, 9, output)
         with pytest.raises((task2.BadInput, OSError), match=cause):
-            task2.Output(output)
+            task2.main()
     assert text_of(earlier) == "kept"

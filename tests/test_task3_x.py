@@ -87,7 +87,7 @@ def test_a_refusal_ends_the_run_at_once(client, status, remedy):
         *((play, [0.25, 0.5, 0.75]) for play in ([], [DROP], [HANG], ["{not json"])),
     ],
 )
-def test_trouble_is_waited_out_for_longer_each_time(client, capfd, trouble, waits):
+def test_the_wait_grows_after_each_failure(client, capfd, trouble, waits):
     with FakeX([trouble] * 3 + [[post("a")], [post("b"), HANG]]) as x, following(client(x)) as tags:
         assert [tags(), tags()] == [["a"], ["b"]]
     gaps = [later[0] - earlier[0] for earlier, later in pairwise(x.connections)]
@@ -119,7 +119,7 @@ def test_no_rule_or_a_refused_one(client, rule, statuses, cause):
 
 
 @pytest.mark.parametrize("token", ["", "Bearer secret", "sec\nret", "sécret"])
-def test_an_unusable_token_is_refused_unsaid_and_costs_no_output(monkeypatch, save, typed, token):
+def test_a_bad_token_is_refused_without_being_printed(monkeypatch, save, typed, token):
     monkeypatch.setenv("X_BEARER_TOKEN", token)
     out = save("out", "kept")
     typed(task3, 0, out, "--source", "x")
@@ -135,7 +135,7 @@ def test_a_rule_samples_only_its_own_matches(client, rule, tags):
         assert next_tags() == tags
 
 
-def test_xs_own_reason_for_a_disconnect_is_said(client, capfd):
+def test_xs_own_reason_for_a_disconnect_is_reported(client, capfd):
     notice = '{"errors": [{"title": "operational-disconnect", "detail": "Restarting"}]}'
     with FakeX([[notice], 429, [post("a"), HANG]]) as x, following(client(x)) as tags:
         tags()
@@ -177,7 +177,7 @@ def test_the_sample_survives_trouble_until_a_refusal(tmp_path):
     "how", [pytest.param("SIGKILL", marks=pytest.mark.stack), "Ctrl-C", "time"]
 )
 def test_a_stop_on_an_idle_stream_removes_our_rule(tmp_path, how):
-    options = ["--rule", "cats", *["--duration", 3] * (how == "time")]
+    options = ["--rule", "cats", *(["--duration", 3] if how == "time" else [])]
     with FakeX([[post("a"), HANG]]) as x, submitted(x, tmp_path, *options) as job:
         until(lambda: "a : 1" in text_of(tmp_path / "out"), job)
         if how == "SIGKILL":

@@ -45,7 +45,7 @@ def probe(save):
     return run
 
 
-def test_it_is_quiet_compiled_and_private_and_ships_nothing_of_that(probe):
+def test_the_tuning_applies_locally_and_is_not_sent_to_executors(probe):
     facts, noise = probe("--driver-java-options", "-Xshare:on")  # fails if the archive is unfit
     assert noise == "" and facts["count"] == 3
     assert not any(".zip" in module for module in facts["modules"])

@@ -97,7 +97,7 @@ def test_windows_of_an_hour(result):
     assert files["top_by_window.tsv"] == ["2014-11-20T09\ta\t1"]
 
 
-def test_a_real_captures_flaws(result, capfd):
+def test_cut_lines_and_odd_fields_of_a_real_capture(result, capfd):
     big = 2**53 + 1
     lines = json_lines(
         {"delete": {}},
@@ -185,7 +185,7 @@ def test_the_samples_planted_trend_is_found(call, tmp_path):
         ),
     ],
 )
-def test_the_shapes_that_people_have(result, name, users):
+def test_each_supported_format(result, name, users):
     files = result((CASES / name).read_bytes())
     assert files["top_by_window.tsv"] == ["2020-01-22\ttea\t2", "2020-01-22\train\t1"]
     assert files["hashtags.tsv"] == ["tea\t2", "rain\t1"] and files["top_users.tsv"] == users
@@ -265,7 +265,7 @@ def test_a_mastodon_edit_keeps_its_id_and_may_drop_a_tag(result):
         ("text_tags.jsonl", ["col·legi\t1", "tea\t1", "کتاب\u200cخانه\t1", "紅茶\t1"], 0),
     ],
 )
-def test_what_was_once_counted_wrong_in_silence(result, capfd, name, tags, skipped):
+def test_edits_bad_pages_and_tags_in_other_scripts(result, capfd, name, tags, skipped):
     assert result((CASES / name).read_bytes())["hashtags.tsv"] == tags
     assert f"skipped: {skipped}" in capfd.readouterr().err
 

@@ -227,7 +227,9 @@ def test_one_moment_written_in_several_clear_ways(parsed):
         (table([row(user="Zoë")]).encode("cp1252"), "not UTF-8"),
     ],
 )
-def test_what_cannot_be_told_or_skipped_is_refused(refusal, save, tmp_path, content, cause):
+def test_ambiguous_or_broken_files_are_refused_even_with_skip_bad_rows(
+    refusal, save, tmp_path, content, cause
+):
     line = refusal(wine_analysis, save("in.csv", content), tmp_path / "out", "--skip-bad-rows")
     assert "in.csv" in line and cause in line
 
@@ -359,7 +361,7 @@ def test_a_nul_outside_the_used_cells_does_no_harm(result):
         ("nulls.csv", "has no user"),
     ],
 )
-def test_cells_that_the_rest_of_their_file_puts_in_doubt(refusal, tmp_path, name, quoted):
+def test_ambiguous_cells_are_refused(refusal, tmp_path, name, quoted):
     assert quoted in refusal(wine_analysis, CASES / name, tmp_path / "out")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 
-class Refused(Exception):
+class UserError(Exception):
     """A user's mistake, reported in one line."""
 
 
@@ -24,5 +24,5 @@ def run(main: Callable[[], int | None]) -> NoReturn:
         sys.exit(main())
     except KeyboardInterrupt:
         sys.exit(130)
-    except (Refused, OSError) as error:
+    except (UserError, OSError) as error:
         sys.exit(f"run_all.sh: error: {error}")

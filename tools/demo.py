@@ -1,15 +1,4 @@
-"""Runs the assignments with spark-submit, and checks what they write.
-
-./run_all.sh [TASK ...] [--cluster]     our scripts, on the samples in data/
-./run_all.sh setup                      only installs Spark into .venv
-./run_all.sh report PATH ...            charts of any outputs of the scripts
-./run_all.sh live                       Bluesky's top hashtags, as they are posted
-./run_all.sh grade [DIR] [--class]      one submission or a class, as a course would
-./run_all.sh bundle                     the grader as a zip, for Gradescope or Vocareum
-./run_all.sh grader-stack               installs the course's Python 3.6 and Spark 2.3.2
-./run_all.sh test [PYTEST ARGUMENTS]    the tests
-./run_all.sh accuracy|benchmark|load    the measurements; each has its own --help
-"""
+"""Runs our scripts on the samples with spark-submit, and checks what they write."""
 
 import argparse
 
@@ -24,9 +13,7 @@ from tools.spark.processes import own_program, spark_environment, spark_submit
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        "run_all.sh", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser("run_all.sh", description=__doc__)
     parser.add_argument("names", metavar="TASK", nargs="*", help="tasks or scripts")
     options.add_options(parser)
     args = parser.parse_intermixed_args()
@@ -36,7 +23,7 @@ def main() -> int:
             show(["source", own_program("activate")])
         results = runner.run_each(args.tasks, plan, lambda task: check_ours(task, plan))
         report = feedback.write_report(results, None, plan.out, args.charts)
-    return runner.conclude(results, [report], with_scores=False)
+    return runner.print_summary(results, [report], with_scores=False)
 
 
 if __name__ == "__main__":

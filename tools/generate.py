@@ -33,20 +33,20 @@ def write(path: Path, lines: Iterable[str]) -> Path:
 
 
 def generate(folder: Path, size: str, seed: int) -> None:
-    chance, counts = Random(seed), SIZES[size]
-    cities = synthetic.city_names(chance, 2 * CITIES)
+    rng, counts = Random(seed), SIZES[size]
+    cities = synthetic.city_names(rng, 2 * CITIES)
     seen, unseen = cities[:CITIES], cities[CITIES:]
     mixed = [pair[i % 3 == 1] for i, pair in enumerate(zip(seen, unseen, strict=True))]
     for name, pool in ("first", seen), ("second", mixed):
-        rows = islice(synthetic.business_lines(chance, pool), counts.businesses)
+        rows = islice(synthetic.business_lines(rng, pool), counts.businesses)
         write(folder / f"yelp/{name}.json", rows)
     for name, share in ("harbour", 1), ("orchard", 3):
-        lines = islice(synthetic.text_lines(chance), counts.text_lines // share)
+        lines = islice(synthetic.text_lines(rng), counts.text_lines // share)
         write(folder / f"text/{name}.txt", lines)
     write(folder / "text/stopwords.txt", (word + "\n" for word in sorted(synthetic.STOP_WORDS)))
-    purchases = synthetic.wine_lines(chance, line_breaks=size == "sample")
+    purchases = synthetic.wine_lines(rng, line_breaks=size == "sample")
     write(folder / "wine.csv", islice(purchases, counts.purchases))
-    write(folder / "tweets.jsonl", synthetic.tweet_lines(chance, counts.tweets))
+    write(folder / "tweets.jsonl", synthetic.tweet_lines(rng, counts.tweets))
 
 
 def main() -> None:

@@ -8,6 +8,6 @@ OUT = ROOT / "out"
 
 
 def short(word: object) -> str:
-    """A path as the user would type it in the current folder."""
+    """Return a path as the user would type it in the current folder."""
     inside = isinstance(word, Path) and word.is_relative_to(Path.cwd())
     return os.path.relpath(str(word)) if inside else str(word)

@@ -26,7 +26,7 @@ MAX_CLIENTS = 32  # at once; further ones wait
 
 
 class StreamServer:
-    """A context manager. With `record`, it keeps the time and bytes of each line sent."""
+    """Serves lines on loopback in a `with` block. With `record`, it logs each line sent."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class StreamServer:
 
     @property
     def sent(self) -> list[tuple[float, bytes]]:
-        """What the main client was sent: a probe of the port does not count."""
+        """Return what the main client was sent. A probe of the port does not count."""
         return max(self.logs, key=len)
 
     def accept(self) -> None:
@@ -75,11 +75,11 @@ class StreamServer:
                 threading.Thread(target=self.serve, args=[client], daemon=True).start()
 
     def script(self) -> Iterator[bytes]:
-        chance = random.Random(self.seed)
-        return iter(self.lines) if self.in_order else iter(lambda: chance.choice(self.lines), None)
+        rng = random.Random(self.seed)
+        return iter(self.lines) if self.in_order else iter(lambda: rng.choice(self.lines), None)
 
     def greet(self, client: socket.socket) -> Callable[[bytes], bytes] | None:
-        """How each line is framed for this client, or None if it gets no lines."""
+        """Return a function that frames each line for this client, or None if it gets none."""
         return lambda line: line + b"\n"
 
     def serve(self, client: socket.socket) -> None:

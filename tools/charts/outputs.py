@@ -76,7 +76,9 @@ def ngrams(path: Path, head: str) -> Chart | None:
         for length, count in cells(path, " "):
             counts[min(int(length), 25)] += int(count)
         axes.bar(list(counts), list(counts.values()), color=BLUE)
-        axes.set(xlabel="characters" + " (25: or more)" * (25 in counts), ylabel="words")
+        axes.set(
+            xlabel="characters (25: or more)" if 25 in counts else "characters", ylabel="words"
+        )
         axes.locator_params(integer=True)
 
     def grid(axes: Any) -> None:

@@ -34,13 +34,14 @@ def toml_lines(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
 def minutes_for(rubric: Rubric) -> float:
     """Return the longest that grading can take. On Gradescope, a run that times out scores 0."""
     each = {
-        task.name: (task.time_limit + SECONDS_TO_CONNECT * bool(task.stream)) * rubric.time_scale
+        task.name: (task.time_limit + (SECONDS_TO_CONNECT if task.stream else 0))
+        * rubric.time_scale
         for task in rubric.tasks
     }
     minutes = (sum(each.values()) + 15 * len(each) + 60) / 60
     if minutes > MAX_MINUTES:
         longest = sorted(each, key=lambda name: -each[name])[:3]
-        raise command.Refused(
+        raise command.UserError(
             f"grading could take {minutes:.1f} minutes, and Gradescope stops at {MAX_MINUTES}; "
             "lower time_scale or a time_limit, or leave out a task. The longest are "
             + ", ".join(f"{name} ({each[name] / 60:.1f} minutes)" for name in longest)

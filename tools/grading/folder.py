@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.command import Refused
+from tools.command import UserError
 
 MARKER = ".run_all"  # in each folder of our own outputs
 ADJUSTMENTS = "adjustments.csv"
@@ -25,20 +25,20 @@ def locked(out: Path) -> Iterator[None]:
         try:
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Refused(f"another run is using {out}; wait, or give another --out") from None
+            raise UserError(f"another run is using {out}; wait, or give another --out") from None
         yield
 
 
-def settle_seed(out: Path, seed: int | None, goes_on: bool) -> int:
+def choose_seed(out: Path, seed: int | None, is_rerun: bool) -> int:
     """Choose the seed, and write it down. A class keeps the seed that it was started with."""
     file = out / "seed.txt"
     if seed is None:
-        seed = int(file.read_text()) if goes_on and file.exists() else secrets.randbelow(10**9)
-    write_whole(file, f"{seed}\n".encode())
+        seed = int(file.read_text()) if is_rerun and file.exists() else secrets.randbelow(10**9)
+    write_atomically(file, f"{seed}\n".encode())
     return seed
 
 
-def set_aside(path: Path, out: Path) -> None:
+def move_to_previous(path: Path, out: Path) -> None:
     """Move a path into out/previous, which keeps one earlier version."""
     if path.exists():
         previous = out / "previous" / path.relative_to(out)
@@ -48,7 +48,7 @@ def set_aside(path: Path, out: Path) -> None:
         path.replace(previous)
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that a stop leaves either the old one or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(".draft")
@@ -56,8 +56,8 @@ def write_whole(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
-def renew(path: Path, content: bytes, out: Path) -> None:
+def write_if_changed(path: Path, content: bytes, out: Path) -> None:
     """Replace a file if its content differs, and move the old one to previous/."""
     if not (path.exists() and path.read_bytes() == content):
-        set_aside(path, out)
-        write_whole(path, content)
+        move_to_previous(path, out)
+        write_atomically(path, content)

@@ -72,7 +72,7 @@ def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) ->
     written = feedback.write_grades(results, seed, plan.out)
     feedback.add_to_vocareum(plan.out)
     written.append(feedback.write_report(results, seed, plan.out, args.charts))
-    return runner.conclude(results, written, with_scores=True)
+    return runner.print_summary(results, written, with_scores=True)
 
 
 def remember_rubric(args: argparse.Namespace, note: Path) -> None:
@@ -81,7 +81,7 @@ def remember_rubric(args: argparse.Namespace, note: Path) -> None:
         note.write_bytes(bytes(args.rubric.absolute()))
     elif args.names and note.exists():
         used = os.fsdecode(note.read_bytes())
-        raise command.Refused(f"this class was graded with --rubric {used}; give that again")
+        raise command.UserError(f"this class was graded with --rubric {used}; give that again")
     else:
         note.unlink(missing_ok=True)
 
@@ -89,12 +89,12 @@ def remember_rubric(args: argparse.Namespace, note: Path) -> None:
 def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) -> int:
     if not args.work.is_dir():
         try:
-            unzip(args.work, scratch, most_bytes=float("inf"))
+            unzip(args.work, scratch, max_bytes=float("inf"))
         except BROKEN_ZIP as error:
-            raise command.Refused(f"{args.work} does not open: {error}") from error
+            raise command.UserError(f"{args.work} does not open: {error}") from error
     students, left_out = students_in(args.work if args.work.is_dir() else class_in(scratch))
     if not students:
-        raise command.Refused(f"{args.work} holds no student's work")
+        raise command.UserError(f"{args.work} holds no student's work")
     for path in left_out:
         print(f"Left out, as it is no student's work: {path.name!r}")
     remember_rubric(args, plan.out / "rubric.txt")
@@ -116,7 +116,7 @@ def main() -> int:
     args = parse_args()
     warn_of_weak_inputs(args.tasks)
     with runner.planned(args, sandbox_for(args)) as plan, tempfile.TemporaryDirectory() as scratch:
-        seed = folder.settle_seed(plan.out, args.seed, goes_on=args.is_class)
+        seed = folder.choose_seed(plan.out, args.seed, is_rerun=args.is_class)
         return (grade_class if args.is_class else grade_one)(args, plan, seed, Path(scratch))
 
 

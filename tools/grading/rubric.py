@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tools.command import Refused
+from tools.command import UserError
 from tools.grading.assignments import all_tasks
 from tools.grading.task import NUMBER, Run, Task
 
@@ -18,7 +18,7 @@ VISIBILITIES = ["visible", "after_due_date", "after_published", "hidden"]
 DEFAULTS = ["visibility", "details", "dataframes"]  # set for all tasks, or for one
 
 
-class BadRubric(Refused):
+class BadRubric(UserError):
     pass
 
 

@@ -20,7 +20,7 @@ def planned(args: argparse.Namespace, sandbox: NoSandbox) -> Iterator[Plan]:
     """Lock the --out folder, and start the cluster if one was asked for."""
     with folder.locked(args.out):
         for name in feedback.FILES:  # an earlier run's must not pass for this one's
-            folder.set_aside(args.out / name, args.out)
+            folder.move_to_previous(args.out / name, args.out)
         if args.cluster:
             print("Starting a master and two workers")
         with cluster(args.out / "cluster") if args.cluster else nullcontext() as spark:
@@ -38,7 +38,7 @@ def run_each(tasks: list[Task], plan: Plan, result_of: Callable[[Task], Result])
     return results
 
 
-def conclude(results: list[Result], written: list[Path], with_scores: bool) -> int:
+def print_summary(results: list[Result], written: list[Path], with_scores: bool) -> int:
     """Print the closing table, and return the exit code."""
     print("\nWrote", ", ".join(map(short, written)))
     print("\n" + feedback.table(results, with_scores), end="")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.grading.marking.forms import wrong_forms
-from tools.grading.task import Wrong, require
+from tools.grading.task import CheckFailed, require
 
 Cells = tuple[str, ...]
 Reading = Callable[[str], Cells]  # of a line, without what its assignment leaves free
@@ -31,15 +31,16 @@ def words(path: Path) -> list[str]:
 
 
 def read(path: Path) -> str:
-    """A file's text, or that of all the parts in a folder such as saveAsTextFile writes."""
+    """Return a file's text, or that of all the part files in a folder."""
     parts = [part for part in [path, *sorted(path.rglob("part-*"))] if part.is_file()]
-    wanted = "part-r-00000 in " * path.is_dir() + path.name
+    wanted = f"part-r-00000 in {path.name}" if path.is_dir() else path.name
     require(parts, f"there is no {wanted}", "write that file in the folder that is your output")
     return b"".join(part.read_bytes() for part in parts).decode("utf-8-sig", "replace")
 
 
 def shown(line: str | None) -> str:
-    r"""
+    r"""Quote a line for a message, with its tabs made visible.
+
     >>> shown("10\tthings"), shown(None)
     ('`10<TAB>things`', 'nothing')
     """
@@ -49,12 +50,12 @@ def shown(line: str | None) -> str:
 
 
 def whole_lines(path: Path) -> list[str]:
-    """A stream's lines, less one that a kill cut short."""
+    """Return a stream's lines, less a last one that a kill cut short."""
     return [line.removesuffix("\r") for line in read(path).split("\n")[:-1]]
 
 
 def loose(line: str, separator: str = "\t") -> Cells:
-    """A line's cells, less the spelling of numbers, which assignments leave free."""
+    """Return a line's cells, with numbers in one spelling."""
     cells = re.split(separator, line.strip(" \t\r"))
     for i in 0, -1:
         if re.fullmatch(r"\d{1,12}(\.\d*)?([eE][-+]?\d\d?)?|\.\d+", cells[i]):
@@ -67,7 +68,7 @@ def spaced(line: str) -> Cells:
 
 
 def close(one: Cells | None, other: Cells | None) -> bool:
-    """Whether two lines differ only by the rounding of a last number."""
+    """Return whether two lines differ only by the rounding of a last number."""
     if not (one and other and one[:-1] == other[:-1]):
         return False
     numbers = all(re.fullmatch(r"\d+(\.\d+)?", line[-1]) for line in (one, other))
@@ -76,12 +77,15 @@ def close(one: Cells | None, other: Cells | None) -> bool:
 
 def same_lines(name: str, got: list[str], expected: list[str]) -> None:
     for number, (ours, right) in enumerate(zip_longest(got, expected), 1):
-        complaint = f"{name}, line {number}: expected {shown(right)}, you wrote {shown(ours)}"
-        require(ours == right, complaint)
+        message = f"{name}, line {number}: expected {shown(right)}, you wrote {shown(ours)}"
+        require(ours == right, message)
 
 
 def due(right: list[Cells], got: set[Cells], top: int | None, score: int) -> list[int]:
-    """Which of the right lines a list must have. At the cut, its own choice of ties holds."""
+    """Return which of the right lines a list must have.
+
+    At the cut, its own choice of ties holds.
+    """
     if top is None or len(right) <= top:
         return list(range(len(right)))
     cut = right[top - 1][score]
@@ -93,7 +97,7 @@ def due(right: list[Cells], got: set[Cells], top: int | None, score: int) -> lis
 def unmatched(
     right: list[Cells], wanted: list[int], got: list[Cells]
 ) -> tuple[list[int], list[int]]:
-    """The places of the wanted lines that are missing, and of the written ones that are extra."""
+    """Return the places of the wanted lines that are missing, and of the extra ones."""
     written, missing = defaultdict(list), []
     for place, line in enumerate(got):
         written[line].append(place)
@@ -114,7 +118,7 @@ def unmatched(
 
 
 def best_reading(lines: list[str], right: list[Cells], reading: Reading) -> Reading:
-    """`reading` itself, unless more of the first lines are right in some other format."""
+    """Return `reading`, unless more of the first lines are right in some other format."""
     known = set(right)
     by_key = {line[:-1]: line for line in right}
 
@@ -186,7 +190,7 @@ def table(
         share *= WRONG_FORMAT
         hint = None if missing or extra else "the values are right; write them just as expected"
     if faults:
-        raise Wrong(f"{path.name}: " + "; ".join(faults), share, hint=hint)
+        raise CheckFailed(f"{path.name}: " + "; ".join(faults), share, hint=hint)
     return f"{len(wanted)} lines right"
 
 
@@ -197,17 +201,17 @@ def tables(
     top: int | None = None,
     reading: Reading = loose,
 ) -> str:
-    """Each file earns its share."""
+    """Compare several files with their right lines. Each file earns an equal share."""
     faults = []
     for name, lines in expected.items():
         try:
             table(folder / name, lines, exact, top, reading)
-        except Wrong as fault:
+        except CheckFailed as fault:
             faults.append((str(fault), fault.share, fault.hint))
     if faults:
         first, _, hint = faults[0]
         lost = sum(1 - share for _, share, _ in faults) / len(expected)
-        raise Wrong(
+        raise CheckFailed(
             f"{len(faults)} of {len(expected)} files are wrong; {first}", 1 - lost, hint=hint
         )
     return f"{len(expected)} files right" if len(expected) > 1 else "right"

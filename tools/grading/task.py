@@ -7,26 +7,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tools.grading.running.logs import DATAFRAME_SIGNS, JOB, STREAMING_JOB
+from tools.grading.running.logs import DATAFRAME_MARKERS, JOB, STREAMING_JOB
 
 Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
 NUMBER = re.compile(r"(?<!\S)(?:-+([a-z][\w-]*)[ =])?(\d*\.?\d+)(?!\S)")  # perhaps an option's
 
 
-class Wrong(Exception):
+class CheckFailed(Exception):
     """The work is at fault, and keeps this share of a check's points. Any other error is ours.
 
     A hint given here takes the place of the check's.
     """
 
     def __init__(
-        self, complaint: str, share: float = 0, flag: str = "", hint: str | None = None
+        self, message: str, share: float = 0, flag: str = "", hint: str | None = None
     ) -> None:
-        super().__init__(complaint)
+        super().__init__(message)
         self.share, self.flag, self.hint = share, flag, hint
 
 
-class Overloaded(Wrong):
+class Overloaded(CheckFailed):
     """A fault that a busy machine could cause: a crash, a limit, or late output."""
 
 
@@ -34,14 +34,14 @@ class GraderError(Exception):
     """The work cannot be judged, and it is no bug of ours."""
 
 
-def require_in_time(condition: object, complaint: str, hint: str | None = None) -> None:
+def require_in_time(condition: object, message: str, hint: str | None = None) -> None:
     if not condition:
-        raise Overloaded(complaint, hint=hint)
+        raise Overloaded(message, hint=hint)
 
 
-def require(condition: object, complaint: str, hint: str | None = None) -> None:
+def require(condition: object, message: str, hint: str | None = None) -> None:
     if not condition:
-        raise Wrong(complaint, hint=hint)
+        raise CheckFailed(message, hint=hint)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Input:
 class Check:
     name: str
     weight: float  # its part of the task's points; with 0, a failure costs them all
-    judge: Callable[["Run"], str]  # says what it measured, or raises Wrong
+    judge: Callable[["Run"], str]  # says what it measured, or raises CheckFailed
     hint: str
 
 
@@ -122,8 +122,8 @@ class Run:
         return self.task.oracle(**self.inputs, **self.task.given_numbers)
 
     @cached_property
-    def most_bytes(self) -> float:
-        """Far more than any right output. A tweet's block of 100 tags takes under 2 kB."""
+    def max_bytes(self) -> float:
+        """Return a size far above any right output's. A block of 100 tags takes under 2 kB."""
         stream, seconds = self.task.stream, self.task.time_limit * self.time_scale
         tweets = seconds * 1000 / stream.milliseconds if stream and stream.is_twitter else 0
         return 4e6 + 2 * len(repr(self.answer)) + 2000 * tweets
@@ -135,14 +135,14 @@ def ran_spark(run: Run) -> str:
 
 
 def ran_spark_streaming(run: Run) -> str:
-    """A socket's receiver is itself a job, and every version of Spark describes it so."""
+    """Check for a streaming job. A socket's receiver is one, in every version of Spark."""
     require_in_time(STREAMING_JOB in run.events, "Spark Streaming ran no job")
     return "Spark Streaming ran jobs"
 
 
 def ran_only_rdds(run: Run) -> str:
-    complaint = "Spark ran a job on DataFrames, and only RDDs are allowed"
-    require(run.task.dataframes or not any(s in run.events for s in DATAFRAME_SIGNS), complaint)
+    message = "Spark ran a job on DataFrames, and only RDDs are allowed"
+    require(run.task.dataframes or not any(s in run.events for s in DATAFRAME_MARKERS), message)
     return "no DataFrames"
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import ssl
 import sys
 import time
 from collections import OrderedDict
@@ -12,9 +13,10 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+import certifi
 import websocket
 
-from tools.command import Refused
+from tools.command import UserError
 
 URL = (
     "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents"
@@ -37,7 +39,7 @@ def say(message: str) -> None:
 
 
 def event_of(frame: Json) -> Json:
-    """Either version's event in one shape, with the cursor that would bring it again."""
+    """Return either version's event in one shape, with the cursor that would bring it again."""
     if "payload" in frame:
         event = frame["payload"]
         when = datetime.fromisoformat(event["time"]) if "time" in event else None
@@ -47,7 +49,7 @@ def event_of(frame: Json) -> Json:
 
 
 def is_history(event: Json) -> bool:
-    """When version 2 resyncs an account, it sends all its posts as new. Version 1 does not.
+    """Return whether a post is an old one that version 2 sends again in a resync.
 
     A post's key is usually a TID: the microseconds of its making, and 10 more bits, in base 32.
     """
@@ -58,12 +60,12 @@ def is_history(event: Json) -> bool:
 
 
 def number_for(name: str) -> int:
-    """An id that is the same in every run, so that a post saved twice still counts once."""
+    """Return an id that is the same in every run, so that a post saved twice counts once."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
 
 
 def tags_of(record: Json) -> list[str]:
-    """A cashtag such as $aapl is marked as a tag too, and is no hashtag.
+    """Return a post's hashtags. A cashtag such as $aapl is marked as a tag too, and is left out.
 
     >>> tags_of({"facets": [{"features": [{"$type": TAG, "tag": "tea"}]}], "tags": ["tea", "rain"]})
     ['tea', 'rain']
@@ -76,7 +78,7 @@ def tags_of(record: Json) -> list[str]:
 
 
 def tweet_of(event: Json) -> Json:
-    """A post's own time is only its client's claim, so this is the server's."""
+    """Convert a post to a v1.1 tweet. Its time is the server's, as a client's may be wrong."""
     uri, record = f"at://{event['did']}/{POST}/{event['rkey']}", event["record"]
     number, user = number_for(uri), number_for(event["did"])
     return {
@@ -97,10 +99,15 @@ class Jetstream:
         self.cursor: int | None = None
         self.seen: OrderedDict[int, None] = OrderedDict()
         self.skipped = 0
+        self.tls = ssl.create_default_context()
+        self.tls.load_verify_locations(certifi.where())  # python.org's Python on macOS has none
 
     def frames(self) -> Iterator[str | bytes]:
         resume = f"{'&' if '?' in self.url else '?'}cursor={self.cursor}" if self.cursor else ""
-        with closing(websocket.create_connection(self.url + resume, SILENCE)) as connection:
+        connection = websocket.create_connection(
+            self.url + resume, SILENCE, sslopt={"context": self.tls}
+        )
+        with closing(connection):
             say(f"connected to {self.host}")
             while connection.connected:
                 yield from filter(None, [connection.recv()])
@@ -112,7 +119,10 @@ class Jetstream:
         event = event_of(frame)
         if "time_us" in frame and self.cursor and event["cursor"] - self.cursor > KEPT:
             say("the gap was over 36 hours, so some posts are lost")  # version 1 does not say so
-        self.cursor = max(self.cursor or 0, event["cursor"] or 0)
+        if "time_us" in frame:
+            self.cursor = max(self.cursor or 0, event["cursor"])
+        else:  # after a failover, the new server's numbers may be lower
+            self.cursor = event["cursor"] or self.cursor
         is_new_post = (event.get("operation"), event.get("collection")) == ("create", POST)
         if not is_new_post or is_history(event):
             return None
@@ -134,7 +144,7 @@ class Jetstream:
                 yield tweet
 
     def tweets(self) -> Iterator[Json]:
-        """Each new post once, for ever. After a drop, it goes on from its cursor."""
+        """Yield each new post once, for ever. After a drop, go on from the cursor."""
         wait = 0.5
         while True:
             try:
@@ -148,11 +158,11 @@ class Jetstream:
                     cause += ": it cannot resume, so the posts since the drop are lost"
                     self.cursor = None
                 elif 400 <= error.status_code < 500 and error.status_code not in (408, 429):
-                    raise Refused(f"{cause}; check --url") from error
+                    raise UserError(f"{cause}; check --url") from error
             except (OSError, websocket.WebSocketException) as error:
                 cause = f"no connection to {self.host} ({error})"
             except ValueError as error:
-                raise Refused(f"{error}; check --url") from error
+                raise UserError(f"{error}; check --url") from error
             say(f"{cause}; trying again in {wait:g} s")
             time.sleep(wait)
             wait = min(2 * wait, LONGEST_WAIT)

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import BinaryIO
 
-from tools.command import Refused, run
+from tools.command import UserError, run
 from tools.inputs.bluesky import URL, Jetstream, say
 from tools.paths import OUT
 from tools.spark.processes import Job, spark_submit
@@ -54,7 +54,7 @@ class Bridge:
 
 
 def is_json_lines(first: bytes, second: bytes) -> bool:
-    """By a file's first two lines. Only one of our own may have been cut off in the first."""
+    """Judge a file by its first two lines. Only our own may be cut off in the first."""
 
     def is_object(line: bytes) -> bool:
         with suppress(ValueError):
@@ -66,13 +66,13 @@ def is_json_lines(first: bytes, second: bytes) -> bool:
 
 
 def appending(path: Path) -> BinaryIO:
-    """An earlier run may have been cut off in mid-line."""
+    """Open a JSON Lines file to append to, and end a line that an earlier run cut off."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a+b")
     if file.tell():
         file.seek(0)
         if b"\0" in (first := file.readline()) or not is_json_lines(first, file.readline()):
-            raise Refused(f"{path} is not JSON Lines, so nothing is added to it")
+            raise UserError(f"{path} is not JSON Lines, so nothing is added to it")
         file.seek(-1, 2)
         file.write(b"" if file.read() == b"\n" else b"\n")
     return file

@@ -55,43 +55,42 @@ TAGS = [
 TREND = "SolarEclipse"  # planted on the third day
 
 
-def skewed(chance: Random, items: Sequence[T], power: float = 1.0) -> Callable[[int], list[T]]:
-    """Draws from the items by Zipf's law."""
+def skewed(rng: Random, items: Sequence[T], power: float = 1.0) -> Callable[[int], list[T]]:
+    """Return a function that draws from the items by Zipf's law."""
     weights = list(itertools.accumulate(rank**-power for rank in range(1, len(items) + 1)))
-    return lambda count: chance.choices(items, cum_weights=weights, k=count)
+    return lambda count: rng.choices(items, cum_weights=weights, k=count)
 
 
-def made_up_words(chance: Random, count: int) -> list[str]:
+def made_up_words(rng: Random, count: int) -> list[str]:
     words: dict[str, None] = {}
     while len(words) < count:
         syllables = [
-            chance.choice(ONSETS) + chance.choice(VOWELS)
-            for _ in range(chance.choice([1, 2, 2, 3]))
+            rng.choice(ONSETS) + rng.choice(VOWELS) for _ in range(rng.choice([1, 2, 2, 3]))
         ]
-        words["".join(syllables) + chance.choice(["", "", "n", "r", "s", "ng", "d"])] = None
+        words["".join(syllables) + rng.choice(["", "", "n", "r", "s", "ng", "d"])] = None
     return list(words)
 
 
-def text_lines(chance: Random, vocabulary: int = 20_000) -> Iterator[str]:
-    """Prose-like lines. The vocabulary is the same for every seed; the favourite words are not."""
-    favourites = chance.sample(COMMON_WORDS, len(COMMON_WORDS))
-    draw = skewed(chance, STOP_WORDS + favourites + made_up_words(Random(0), vocabulary))
+def text_lines(rng: Random, vocabulary: int = 20_000) -> Iterator[str]:
+    """Yield prose-like lines. Every seed has the same vocabulary, but other frequent words."""
+    favourites = rng.sample(COMMON_WORDS, len(COMMON_WORDS))
+    draw = skewed(rng, STOP_WORDS + favourites + made_up_words(Random(0), vocabulary))
     while True:
-        words = draw(chance.randint(6, 15))
-        words[chance.randrange(len(words) - 1)] += chance.choice(["", "", ",", ";"])
+        words = draw(rng.randint(6, 15))
+        words[rng.randrange(len(words) - 1)] += rng.choice(["", "", ",", ";"])
         line = " ".join(words)
-        if chance.random() < 0.5:
+        if rng.random() < 0.5:
             line = line[0].upper() + line[1:] + "."
-        yield (f"“{line}”" if chance.random() < 0.03 else line) + "\n"
+        yield (f"“{line}”" if rng.random() < 0.03 else line) + "\n"
 
 
-def city_names(chance: Random, count: int) -> list[str]:
+def city_names(rng: Random, count: int) -> list[str]:
     endings = ["", "", "ville", "ton", " Heights", " Park", "burg", "-sur-Mer", "éal"]
-    return [word.title() + chance.choice(endings) for word in made_up_words(chance, count)]
+    return [word.title() + rng.choice(endings) for word in made_up_words(rng, count)]
 
 
-def business(chance: Random, city: str | None) -> str:
-    name = f"{chance.choice(COMMON_WORDS)} & {chance.choice(COMMON_WORDS)}".title()
+def business(rng: Random, city: str | None) -> str:
+    name = f"{rng.choice(COMMON_WORDS)} & {rng.choice(COMMON_WORDS)}".title()
     flags = [
         "GoodForKids",
         "BikeParking",
@@ -103,26 +102,26 @@ def business(chance: Random, city: str | None) -> str:
         "RestaurantsDelivery",
         "RestaurantsGoodForGroups",
     ]
-    attributes = {flag: chance.choice(["True", "False"]) for flag in flags[: chance.randint(1, 9)]}
+    attributes = {flag: rng.choice(["True", "False"]) for flag in flags[: rng.randint(1, 9)]}
     attributes["BusinessParking"] = "{'garage': False, 'street': True, 'lot': True, 'valet': False}"
     days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
     return (
         json.dumps(
             {
-                "business_id": f"{chance.getrandbits(88):022x}",
+                "business_id": f"{rng.getrandbits(88):022x}",
                 "name": name,
-                "address": f"{chance.randint(1, 9999)} {chance.choice(COMMON_WORDS).title()} St",
+                "address": f"{rng.randint(1, 9999)} {rng.choice(COMMON_WORDS).title()} St",
                 "city": city,
-                "state": chance.choice(["AZ", "NV", "ON", "QC"]),
-                "postal_code": str(chance.randint(10000, 99999)),
-                "latitude": round(chance.uniform(33, 46), 7),
-                "longitude": round(chance.uniform(-115, -73), 7),
-                "stars": chance.randint(2, 10) / 2,
-                "review_count": int(3 * chance.paretovariate(1)),
+                "state": rng.choice(["AZ", "NV", "ON", "QC"]),
+                "postal_code": str(rng.randint(10000, 99999)),
+                "latitude": round(rng.uniform(33, 46), 7),
+                "longitude": round(rng.uniform(-115, -73), 7),
+                "stars": rng.randint(2, 10) / 2,
+                "review_count": int(3 * rng.paretovariate(1)),
                 "is_open": 1,
                 "attributes": attributes,
                 "categories": "Restaurants, Coffee & Tea, Breakfast & Brunch, Local Services",
-                "hours": dict.fromkeys(days, "9:0-17:30") if chance.random() < 0.8 else None,
+                "hours": dict.fromkeys(days, "9:0-17:30") if rng.random() < 0.8 else None,
             },
             ensure_ascii=False,
             separators=(",", ":"),
@@ -131,33 +130,33 @@ def business(chance: Random, city: str | None) -> str:
     )
 
 
-def business_lines(chance: Random, cities: Sequence[str]) -> Iterator[str]:
-    draw = skewed(chance, cities, 1.3)
+def business_lines(rng: Random, cities: Sequence[str]) -> Iterator[str]:
+    draw = skewed(rng, cities, 1.3)
     while True:
-        yield business(chance, draw(1)[0])
+        yield business(rng, draw(1)[0])
 
 
-def wine_lines(chance: Random, line_breaks: bool = False) -> Iterator[str]:
-    """Purchases from a catalogue of 500 wines, some of whose wineries differ only in case."""
-    prose = text_lines(chance, 500)
+def wine_lines(rng: Random, line_breaks: bool = False) -> Iterator[str]:
+    """Yield purchases from a catalogue of 500 wines. Some wineries differ only in case."""
+    prose = text_lines(rng, 500)
     forms = ["{} Cellars", "Château {}", "{} Estate", "{}, Sons & Co.", "{} Ridge"]
-    wineries = [chance.choice(forms).format(word.title()) for word in made_up_words(chance, 250)]
-    variety, catalogue = skewed(chance, VARIETIES, 0.7), []
+    wineries = [rng.choice(forms).format(word.title()) for word in made_up_words(rng, 250)]
+    variety, catalogue = skewed(rng, VARIETIES, 0.7), []
     for index in range(1, 501):
         joint = "\n" if line_breaks and index % 7 == 0 else " "
         notes = (
             joint.join(next(prose).strip() for _ in range(4)).replace("“", '"').replace("”", '"')
         )
-        price = int(8 * chance.paretovariate(1.5))
-        winery = chance.choice(wineries)
+        price = int(8 * rng.paretovariate(1.5))
+        winery = rng.choice(wineries)
         row = io.StringIO()
         csv.writer(row).writerow(
             [
                 index,
                 "US",
                 notes,
-                "Reserve" * (index % 2),
-                chance.randint(82, 99),
+                "Reserve" if index % 2 else "",
+                rng.randint(82, 99),
                 f"{price}.95" if index % 9 == 0 else price,
                 "Oregon",
                 "Willamette Valley",
@@ -167,18 +166,18 @@ def wine_lines(chance: Random, line_breaks: bool = False) -> Iterator[str]:
             ]
         )
         catalogue.append(row.getvalue().removesuffix("\r\n"))
-    wines, names = skewed(chance, catalogue, 0.5), made_up_words(chance, 2000)
+    wines, names = skewed(rng, catalogue, 0.5), made_up_words(rng, 2000)
     while True:
-        user = chance.choice(names).title() + chance.choice(names).title()
-        when = datetime(2015, 1, 1) + timedelta(seconds=chance.randrange(10**8))
-        for wine in wines(chance.choice([1, 1, 2, 2, 3, 4, 5])):
-            yield f"{wine},{chance.choice([1, 1, 1, 2, 3, 6])},{user},{when.isoformat()}\n"
+        user = rng.choice(names).title() + rng.choice(names).title()
+        when = datetime(2015, 1, 1) + timedelta(seconds=rng.randrange(10**8))
+        for wine in wines(rng.choice([1, 1, 2, 2, 3, 4, 5])):
+            yield f"{wine},{rng.choice([1, 1, 1, 2, 3, 6])},{user},{when.isoformat()}\n"
 
 
 def plain_tweet(
     number: int, when: datetime, author: int, words: str, tags: list[str], about: str = ""
 ) -> dict[str, Any]:
-    """A v1.1 tweet that is neither long nor a retweet."""
+    """Return a v1.1 tweet that is neither long nor a retweet."""
     text, hashtags = words, []
     for tag in tags:
         text += f" #{tag}"
@@ -234,16 +233,16 @@ def plain_tweet(
     }
 
 
-def tweet_lines(chance: Random, count: int) -> Iterator[str]:
-    """Four days of v1.1 and v2 tweets, with retweets, long posts, notices, repeats and a trend."""
-    prose, start = text_lines(chance, 2000), datetime(2024, 4, 6)
-    tag = skewed(chance, TAGS + made_up_words(chance, min(count // 5, 30_000)))
-    user = skewed(chance, range(1000, 1000 + max(count // 2, 50)), 0.6)
+def tweet_lines(rng: Random, count: int) -> Iterator[str]:
+    """Yield four days of tweets, with retweets, long posts, notices, repeats and a trend."""
+    prose, start = text_lines(rng, 2000), datetime(2024, 4, 6)
+    tag = skewed(rng, TAGS + made_up_words(rng, min(count // 5, 30_000)))
+    user = skewed(rng, range(1000, 1000 + max(count // 2, 50)), 0.6)
 
     def v1(number: int, when: datetime, tags: list[str]) -> dict[str, Any]:
         author, text = user(1)[0], next(prose).strip()
         tweet = plain_tweet(number, when, author, text, tags, next(prose).strip())
-        if chance.random() < 0.2:
+        if rng.random() < 0.2:
             tweet.update(
                 truncated=True,
                 text=tweet["text"][:20] + "…",
@@ -267,9 +266,10 @@ def tweet_lines(chance: Random, count: int) -> Iterator[str]:
 
     for i in range(count):
         number, when = 1776 * 10**15 + 4099 * i, start + timedelta(seconds=i * 4 * 86400 // count)
-        tags = tag(chance.choice([0, 0, 0, 0, 1, 1, 2, 3]))
-        tags += [TREND] * (when.day == 8 and chance.random() < 0.15)
-        kind = chance.random()
+        tags = tag(rng.choice([0, 0, 0, 0, 1, 1, 2, 3]))
+        if when.day == 8 and rng.random() < 0.15:
+            tags.append(TREND)
+        kind = rng.random()
         if kind < 0.35:
             tweet = v1(number, when, []) | {"retweeted_status": v1(number - 10**12, when, tags)}
         else:

@@ -41,7 +41,7 @@ PROBES, CHUNK = 50_000_000, 250_000
 
 
 def hash_table(keys: Sequence[str], count: int) -> Any:
-    """The scripts' hashes() for many keys at once; tests hold the two equal."""
+    """Return the scripts' hashes() for many keys at once. Tests hold the two equal."""
     digests = b"".join([hashlib.shake_128(key.encode()).digest(8 * count) for key in keys])
     return np.frombuffer(digests, "<u8").reshape(-1, count)
 
@@ -54,7 +54,7 @@ def lowest_bit(values: Any) -> Any:
 
 
 def sketch_of(table: Any) -> list[int]:
-    """task2.build_sketch, from a hash_table."""
+    """Return task2.build_sketch of the keys in a hash_table."""
     zeros = np.minimum(lowest_bit(table // task2.BITMAPS), task2.BITS - 1)
     places = table % task2.BITMAPS * task2.BITS + zeros
     return [
@@ -64,7 +64,7 @@ def sketch_of(table: Any) -> list[int]:
 
 
 def estimates(cities: list[str], count: int, seed: int) -> tuple[float, float, float]:
-    """Ours, the textbook's and CPC's. Without cities, the keys differ only in their last digits."""
+    """Return our estimate, the textbook's and CPC's. Without cities, the keys look alike."""
     if not cities:
         keys = [f"City {number}" for number in range(seed * count, (seed + 1) * count)]
     elif count <= min(300, len(cities) // 2):
@@ -119,7 +119,7 @@ def filled(seed: int, shape: tuple[int, float]) -> task1.BloomFilter:
 
 
 def false_positives(blooms: list[task1.BloomFilter], start: int, count: int = CHUNK) -> list[int]:
-    """How many of the unseen keys each filter lets through."""
+    """Return how many of the unseen keys each filter lets through."""
     table = hash_table(
         [f"Unseen {i}ville" for i in range(start, start + count)], max(bloom.k for bloom in blooms)
     )
@@ -162,7 +162,7 @@ def bloom_filter(seed: int) -> None:
 
 
 class AlwaysReplaces(task3.Reservoir):
-    """The usual mistake, which favours the latest tags."""
+    """A reservoir with the usual mistake, which favours the latest tags."""
 
     def add(self, item: Any) -> None:
         if len(self.sample) < self.size:
@@ -174,7 +174,7 @@ class AlwaysReplaces(task3.Reservoir):
 def uniformity(
     kind: Callable[[int, int], task3.Reservoir], length: int, trials: int, seed: int
 ) -> tuple[float, float]:
-    """Chi-square, and its p-value, for every position being kept equally often."""
+    """Return chi-square and its p-value, for every position being kept equally often."""
     kept: Counter[int] = Counter()
     for trial in range(trials):
         reservoir = kind(task3.RESERVOIR_SIZE, seed * trials + trial)

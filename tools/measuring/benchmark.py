@@ -26,7 +26,7 @@ from tools.command import run
 from tools.generate import generate, write
 from tools.grading import tables
 from tools.grading.assignments.wine import in_any_case
-from tools.grading.task import Wrong, require
+from tools.grading.task import CheckFailed, require
 from tools.inputs import synthetic
 from tools.measuring.markdown import print_table
 from tools.paths import ROOT
@@ -64,7 +64,7 @@ def same_files(ours: Path, theirs: Path, _: str) -> None:
 
 
 def same_frequencies(ours: Path, theirs: Path, baseline: str) -> None:
-    """The baselines lose n-grams between partitions, and DataFrames at every line end as well."""
+    """Require nearly equal answers, as the baselines lose some n-grams."""
     right, other = (
         {line[:5]: float(line[6:]) for line in tables.read(path).splitlines()}
         for path in (ours, theirs)
@@ -82,7 +82,7 @@ def same_count(ours: Path, theirs: Path, _: str) -> None:
 
 
 def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
-    """A file of about that many bytes, and one of a tenth of them."""
+    """Write a file of about that many bytes, and one of a tenth of them."""
 
     def up_to(limit: float, source: Iterator[str]) -> Iterator[str]:
         for line in source:
@@ -97,7 +97,7 @@ def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
 
 
 def renumbered(path: Path | None) -> Iterator[str]:
-    """A file's v1.1 tweets, or generated ones, over and over under new ids."""
+    """Yield a file's v1.1 tweets, or generated ones, over and over under new ids."""
     lines = (
         path.read_text("utf-8-sig").split("\n") if path else synthetic.tweet_lines(Random(1), 10**4)
     )
@@ -120,7 +120,7 @@ def distinct_words(count: int) -> Iterator[str]:
 
 
 def java_job(text: Path) -> Command:
-    """With Java's own defaults: the tuning of our Spark does not touch it."""
+    """Compile the Java baseline, and return its command. It runs with Java's own defaults."""
     jars, classes = f"{files('pyspark') / 'jars'}/*", WORK / "classes"
     source = BASELINES / "RelativeFrequency.java"
     subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", classes, source], check=True)
@@ -128,7 +128,7 @@ def java_job(text: Path) -> Command:
 
 
 def cases(args: argparse.Namespace) -> Iterator[Case]:
-    """Each case that was asked for, with its inputs made just before it."""
+    """Yield each case that was asked for, with its inputs made just before it."""
 
     def wanted(name: str) -> bool:
         return not args.work or name in args.work
@@ -348,5 +348,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         run(main)
-    except Wrong as error:
+    except CheckFailed as error:
         sys.exit(f"run_all.sh benchmark: error: {error}")

@@ -1,4 +1,4 @@
-"""Holds the streaming scripts to the clock, on a machine with nothing else running.
+"""Measures the streaming scripts' lag and memory, on a machine with nothing else running.
 
 ./run_all.sh load course                    both scripts side by side, for 10 minutes
 ./run_all.sh load task2 10000 20000 40000   lines a second, for 2 minutes each
@@ -22,7 +22,7 @@ from tools.command import run
 from tools.grading.assignments import all_tasks
 from tools.grading.assignments.tweets import facts_in
 from tools.grading.marking.verdicts import PASS, judge
-from tools.grading.task import Run, Wrong, require
+from tools.grading.task import CheckFailed, Run, require
 from tools.measuring.markdown import print_table
 from tools.paths import ROOT
 from tools.spark.processes import Job, spark_submit
@@ -61,7 +61,7 @@ def tail(path: Path) -> str:
 
 
 def watch(script: str, rate: float, seconds: int) -> list[str]:
-    """One run. Lag: from a window's end to its row, or from a tweet's due time to its block."""
+    """Measure one run. Lag runs from a window's end to its row, or from a tweet to its block."""
     source = read_lines(SOURCES[script])
     tagged = [i for i, line in enumerate(source) for fact in facts_in(line) if fact.tags]
     lags: dict[str, float] = {}
@@ -147,5 +147,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         run(main)
-    except Wrong as error:
+    except CheckFailed as error:
         sys.exit(f"run_all.sh load: error: {error}")

@@ -32,7 +32,7 @@ class Missing(Exception):
 
 
 def emulator() -> str:
-    """The stack exists for x86_64 only. Under an emulator, an empty job takes about 45 s."""
+    """Return the command that emulates x86_64, or "" on such a machine. The stack needs one."""
     if platform.machine() == "x86_64":
         return ""
     if not (shutil.which("qemu-x86_64") and (X86_LIBRARIES / "lib/libstdc++.so.6").exists()):
@@ -47,7 +47,7 @@ def call(*command: object) -> None:
 
 
 def install_spark(home: Path, scratch: Path) -> None:
-    """Spark 2.3.2 is published as source, and its setup.py imports an old pypandoc."""
+    """Install Spark 2.3.2 from its source package, whose setup.py needs an old pypandoc."""
     call(sys.executable, "-m", "venv", scratch / "venv")
     pip = [scratch / "venv/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
     call(*pip, "install", "setuptools", "wheel", "pypandoc<1.8")

@@ -22,7 +22,7 @@ WATCHDOG = 'read -r _; kill -TERM "-$0" && sleep 3 && kill -KILL "-$0"'
 
 
 def spark_submit() -> Path:
-    """$SPARK_SUBMIT, or the one installed beside this Python."""
+    """Return $SPARK_SUBMIT, or the spark-submit beside this Python."""
     given = os.environ.get("SPARK_SUBMIT")
     return Path(shutil.which(given) or given).absolute() if given else own_program("spark-submit")
 
@@ -32,7 +32,7 @@ def own_program(name: str) -> Path:
 
 
 def spark_environment() -> dict[str, str]:
-    """Spark on loopback, with one Python for the driver and the workers."""
+    """Return an environment for Spark on loopback, with one Python for all of it."""
     stale = [
         "PYSPARK_DRIVER_PYTHON",
         "PYSPARK_DRIVER_PYTHON_OPTS",
@@ -117,16 +117,16 @@ class Job:
         return time.monotonic() - self.started
 
     def wait(self, seconds: float | None = None) -> int | None:
-        """The exit code, or None if the command is still running after that long."""
+        """Return the exit code, or None if the command is still running after that long."""
         with suppress(subprocess.TimeoutExpired):
             return self.process.wait(seconds)
         return None
 
     def family(self) -> list[psutil.Process]:
-        """Its live processes: orphans keep its session, and those that leave that keep its mark."""
+        """Return its live processes: those in its session, and those with its mark."""
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
+            with suppress(psutil.Error, OSError, SystemError):  # the last on macOS, as one ends
                 ours = (
                     os.getsid(process.pid) == self.process.pid
                     or process.environ().get(MARK) == self.mark
@@ -141,7 +141,7 @@ class Job:
         return []
 
     def memory(self) -> int:
-        """The resident bytes of the JVM and its Pythons."""
+        """Return the resident bytes of the JVM and its Pythons."""
         with suppress(psutil.Error):
             top = psutil.Process(self.process.pid)
             # A child of the JVM that has not yet run its program shows the JVM's memory again.

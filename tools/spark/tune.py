@@ -35,7 +35,7 @@ EDITS = {
 
 
 def fingerprint() -> str:
-    """Changes with all that the settings and the archive depend on."""
+    """Return a hash of all that the settings and the archive depend on."""
     java = Path(os.environ["JAVA_HOME"], "bin/java") if os.environ.get("JAVA_HOME") else "java"
     version = subprocess.run([java, "-version"], capture_output=True).stderr
     jars = int((HOME / "jars").stat().st_mtime)  # a Docker image keeps only whole seconds

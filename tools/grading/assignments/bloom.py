@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from tools.grading.tables import read, shown
-from tools.grading.task import USES_SPARK, Check, Input, Run, Task, Wrong, require
+from tools.grading.task import USES_SPARK, Check, CheckFailed, Input, Run, Task, require
 from tools.inputs import synthetic
 
 ROWS, SEEN = 94_000, 860  # as in the course's files
@@ -18,30 +18,30 @@ FILTER_HINT = "predict 1 if all of a city's bits are set, and keep most of the a
 FORMAT_HINT = "write a 0 or a 1 for each row of the second file, with spaces between them"
 
 
-def seen_cities(chance: Random) -> list[str]:
+def seen_cities(rng: Random) -> list[str]:
     """Return exactly as many cities as the course's file has. A script may rely on that number."""
-    return list(dict.fromkeys(synthetic.city_names(chance, 2 * SEEN)))[:SEEN]
+    return list(dict.fromkeys(synthetic.city_names(rng, 2 * SEEN)))[:SEEN]
 
 
 def first_lines(seed: int) -> Iterator[str]:
-    chance = Random(seed)
-    seen = seen_cities(chance)
-    rows = seen + synthetic.skewed(chance, seen, 1.3)(ROWS - SEEN)
-    return (synthetic.business(chance, city) for city in chance.sample(rows, ROWS))
+    rng = Random(seed)
+    seen = seen_cities(rng)
+    rows = seen + synthetic.skewed(rng, seen, 1.3)(ROWS - SEEN)
+    return (synthetic.business(rng, city) for city in rng.sample(rows, ROWS))
 
 
 def city_rows(seed: int) -> list[str]:
     """Return the second file's cities: those of the first, and many others."""
-    chance = Random(seed)
-    seen = seen_cities(chance)
-    rows = synthetic.city_names(chance, UNSEEN)
-    rows += synthetic.skewed(chance, seen, 1.3)(ROWS - UNSEEN)
-    return chance.sample(rows, ROWS)
+    rng = Random(seed)
+    seen = seen_cities(rng)
+    rows = synthetic.city_names(rng, UNSEEN)
+    rows += synthetic.skewed(rng, seen, 1.3)(ROWS - UNSEEN)
+    return rng.sample(rows, ROWS)
 
 
 def second_lines(seed: int) -> Iterator[str]:
-    chance = Random(seed + 1)
-    return (synthetic.business(chance, city) for city in city_rows(seed))
+    rng = Random(seed + 1)
+    return (synthetic.business(rng, city) for city in city_rows(seed))
 
 
 def cities(path: Path) -> list[str | None]:
@@ -57,7 +57,7 @@ def guesses(run: Run) -> list[str]:
     text = read(run.output).replace("True", "1").replace("False", "0")
     if other := re.search(r"[^\W01]", text):
         near = shown(text[max(other.start() - 10, 0) : other.end() + 20].strip())
-        raise Wrong(f"a prediction is neither 0 nor 1: {near}", hint=FORMAT_HINT)
+        raise CheckFailed(f"a prediction is neither 0 nor 1: {near}", hint=FORMAT_HINT)
     found, rows = re.findall("[01]", text), len(run.answer[1])
     require(len(found) == rows, f"{len(found)} predictions for {rows} rows", FORMAT_HINT)
     return found
@@ -66,8 +66,8 @@ def guesses(run: Run) -> list[str]:
 def well_formed(run: Run) -> str:
     require_a_filter(run)
     text = read(run.output)
-    complaint = f"expected the likes of `1 0 0 1`, you wrote {shown(' '.join(text[:30].split()))}"
-    require(not re.search(r"[^01\s]|[01]{2}", text), complaint)
+    message = f"expected the likes of `1 0 0 1`, you wrote {shown(' '.join(text[:30].split()))}"
+    require(not re.search(r"[^01\s]|[01]{2}", text), message)
     return f"{len(guesses(run))} predictions"
 
 
@@ -92,7 +92,9 @@ def no_false_negatives(run: Run) -> str:
     require_a_filter(run)
     _, wrong = mistakes(run, was_seen=True)
     if wrong:
-        raise Wrong(f"{len(wrong)} seen cities get 0, such as {wrong[0]!r}; the limit is none")
+        raise CheckFailed(
+            f"{len(wrong)} seen cities get 0, such as {wrong[0]!r}; the limit is none"
+        )
     return "none"
 
 
@@ -105,7 +107,7 @@ def few_false_positives(run: Run) -> str:
     if not wrong and run.names and not any(map(HASHING.search, run.names)):
         run.flags.append("it has no false positive and names no hash function; is it a set?")
     if rate > limit:
-        raise Wrong(
+        raise CheckFailed(
             f"{rate:.2%} of unseen cities get 1, such as {wrong[0]!r}; the limit is {limit:.2%}",
             (worst - rate) / (worst - limit) if rate < worst else 0,
         )

@@ -16,12 +16,12 @@ from tools.grading.tables import read, shown
 from tools.grading.task import (
     USES_STREAMING,
     Check,
+    CheckFailed,
     Input,
     Overloaded,
     Run,
     Stream,
     Task,
-    Wrong,
     require,
     require_in_time,
 )
@@ -53,16 +53,16 @@ class Row(NamedTuple):
 
 def stream_cities(seed: int) -> Iterator[str]:
     """Yield many cities for 12 s and then a few for 38 s, so that the truth rises and falls."""
-    chance = Random(seed)
-    cities = synthetic.city_names(chance, 860)
+    rng = Random(seed)
+    cities = synthetic.city_names(rng, 860)
     for _ in range(15):
-        crowd = chance.sample(cities, 12_000 // MILLISECONDS)
-        yield from crowd + chance.choices(crowd[:5], k=38_000 // MILLISECONDS)
+        crowd = rng.sample(cities, 12_000 // MILLISECONDS)
+        yield from crowd + rng.choices(crowd[:5], k=38_000 // MILLISECONDS)
 
 
 def stream_lines(seed: int) -> Iterator[str]:
-    chance = Random(seed)
-    return (synthetic.business(chance, city) for city in stream_cities(seed))
+    rng = Random(seed)
+    return (synthetic.business(rng, city) for city in stream_cities(seed))
 
 
 def lines_in(path: Path) -> list[str]:
@@ -86,7 +86,7 @@ def rows_in(path: Path) -> list[Row]:
 
 
 def follows_the_stream(run: Run) -> str:
-    """Raise Wrong if no number ever changes, although the stream's cities came and went."""
+    """Raise CheckFailed if no number ever changes, although the stream's cities came and went."""
     rows = list(filter(None, map(parse_row, lines_in(run.output)))) if run.output.exists() else []
     is_constant = len(rows) > 3 and len({(row.truth, row.estimate) for row in rows}) == 1
     if is_constant and not run.task.files and not run.exact:
@@ -97,22 +97,22 @@ def follows_the_stream(run: Run) -> str:
 def seconds_of(row: Row) -> float:
     with suppress(ValueError, OverflowError, OSError):
         return datetime.fromisoformat(row.stamp).timestamp()
-    raise Wrong(f"the time {shown(row.stamp)} is not like 2019-04-04 18:03:20", hint=ROW_HINT)
+    raise CheckFailed(f"the time {shown(row.stamp)} is not like 2019-04-04 18:03:20", hint=ROW_HINT)
 
 
 def well_formed(run: Run) -> str:
     rows, (header, *lines) = rows_in(run.output), lines_in(run.output)
     require(HEADER.fullmatch(header), f"the header is {shown(header)}")
     for line in lines:
-        complaint = f"expected the likes of `2019-04-04 18:03:20,24,26`, you wrote {shown(line)}"
-        require(ROW.fullmatch(line), complaint, ROW_HINT)
+        message = f"expected the likes of `2019-04-04 18:03:20,24,26`, you wrote {shown(line)}"
+        require(ROW.fullmatch(line), message, ROW_HINT)
     return f"a header and {len(list(map(seconds_of, rows)))} rows"
 
 
 def on_time(run: Run) -> str:
     """Check the number of rows and their gaps. A time in another format costs nothing here."""
     rows, gaps = rows_in(run.output), []
-    with suppress(Wrong):
+    with suppress(CheckFailed):
         gaps = [round(seconds_of(later) - seconds_of(row)) for row, later in pairwise(rows)]
     slack = 0 if run.exact else run.task.thresholds["seconds_off"] * run.time_scale
     due = int(run.seconds / run.time_scale - SLIDE) // SLIDE  # a slow machine gets a longer run
@@ -120,8 +120,8 @@ def on_time(run: Run) -> str:
     if len(rows) < due or any(gap > SLIDE + slack for gap in gaps):
         raise Overloaded(f"rows are late: {said}; {due} are due, {SLIDE} ± {slack:g} s apart")
     steady = all(gap >= SLIDE - slack for gap in gaps) and len(rows) <= run.seconds / SLIDE + 2
-    complaint = f"rows come too often: {said}; they should be {SLIDE} ± {slack:g} s apart"
-    require_in_time(steady, complaint)  # late rows come in a burst
+    message = f"rows come too often: {said}; they should be {SLIDE} ± {slack:g} s apart"
+    require_in_time(steady, message)  # late rows come in a burst
     return f"{len(rows)} rows, {SLIDE} s apart"
 
 
@@ -142,7 +142,7 @@ def truth_as_sent(run: Run) -> str:
         return [(row, end) for row, end in pairs if row.truth not in fitting(end)]
 
     schedules = []
-    with suppress(Wrong):
+    with suppress(CheckFailed):
         delays = [half / 2 for half in range(-2, 1 if run.exact else 2 * SLIDE)]
         schedules = [[seconds_of(row) - delay for row in rows] for delay in delays]
     if not (run.exact and schedules):
@@ -157,7 +157,7 @@ def truth_as_sent(run: Run) -> str:
 
 
 def estimate_follows(run: Run) -> str:
-    """Check the estimate. It is too high or too low only if it is so in every large window.
+    """Check the estimate. It fails only if it is far off in every large window.
 
     The textbook's 2^R is 2 or 3 times too high, far more where one hash is lucky, and too low in
     the largest windows if its hashes have few bits.
@@ -193,7 +193,8 @@ def estimate_follows(run: Run) -> str:
 def too_few_cities(run: Run) -> str:
     sent = read_lines(run.inputs["stream"])[: int(run.task.time_limit * 1000 / MILLISECONDS)]
     count = len({json.loads(line).get("city") for line in sent})
-    return f"{count} cities are too few to show a poor estimate; that takes 200" * (count < 200)
+    warning = f"{count} cities are too few to show a poor estimate; that takes 200"
+    return warning if count < 200 else ""
 
 
 PLACE = 2

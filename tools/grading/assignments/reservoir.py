@@ -12,7 +12,16 @@ from typing import NamedTuple
 from tools.grading.assignments.tweets import facts_in
 from tools.grading.running.twitter import streamed
 from tools.grading.tables import WRONG_FORMAT, ranked, shown, whole_lines
-from tools.grading.task import Check, Input, Run, Stream, Task, Wrong, require, require_in_time
+from tools.grading.task import (
+    Check,
+    CheckFailed,
+    Input,
+    Run,
+    Stream,
+    Task,
+    require,
+    require_in_time,
+)
 from tools.inputs import synthetic
 from tools.stream_server import read_lines
 
@@ -36,22 +45,23 @@ class Block(NamedTuple):
 
 def stream_tags(seed: int) -> Iterator[list[str]]:
     """Yield each tweet's tags: lower-case ASCII, and few, so that all ways to read them agree."""
-    chance = Random(seed)
-    names = synthetic.made_up_words(chance, 900)
+    rng = Random(seed)
+    names = synthetic.made_up_words(rng, 900)
     for era in range(0, len(names), 10):
-        tags = chance.choices(names[era : era + 10], [45, 6, 5, 4, 4, 3, 3, 2, 2, 1], k=ERA)
+        tags = rng.choices(names[era : era + 10], [45, 6, 5, 4, 4, 3, 3, 2, 2, 1], k=ERA)
         for place, tag in enumerate(tags):
-            yield from [[]] * (chance.random() < 0.2)
+            if rng.random() < 0.2:
+                yield []
             yield [tag, names[-1]] if era == 0 and place < PAIRS else [tag]
 
 
 def stream_lines(seed: int) -> Iterator[str]:
-    chance, when = Random(seed), datetime(2024, 4, 6)
+    rng, when = Random(seed), datetime(2024, 4, 6)
     for number, tags in enumerate(stream_tags(seed), 10**18):
-        yield streamed(number, when, chance.randrange(1, 999), "Hello", tags) + "\n"
+        yield streamed(number, when, rng.randrange(1, 999), "Hello", tags) + "\n"
 
 
-def made_plain(lines: list[bytes]) -> list[bytes]:
+def simplify_tweets(lines: list[bytes]) -> list[bytes]:
     """Rewrite real tweets with only their first ASCII tag, so that all ways to read them agree."""
     plain = []
     for fact in (fact for line in lines for fact in facts_in(line)):
@@ -98,7 +108,7 @@ def blocks_and_tags(run: Run) -> Iterator[tuple[Block, Counter[str]]]:
 
 
 def blocks_due(run: Run) -> int:
-    """Return how many blocks are due. A script that is still writing need not keep our pace.
+    """Return how many blocks are due. A script that still writes need not keep our pace.
 
     A longer run gives a slow machine more time for the same blocks.
     """
@@ -124,7 +134,7 @@ def in_sequence(run: Run) -> str:
             hint = (
                 "write `The number of tweets with tags from the beginning: N`, then `TAG : COUNT`"
             )
-            raise Wrong(f"wrong format: you wrote {shown(line)}", WRONG_FORMAT, hint=hint)
+            raise CheckFailed(f"wrong format: you wrote {shown(line)}", WRONG_FORMAT, hint=hint)
     return f"{len(blocks)} blocks"
 
 
@@ -136,8 +146,8 @@ def top_tags_right(run: Run) -> str:
         if seen.total() <= SIZE:
             top = sorted(set(seen.values()))[-3:]
             right = [item for item in ranked(seen) if item[1] in top]
-            complaint = f"block {number}: expected {listed(right)}, you wrote {listed(tags)}"
-            require(sorted(tags) == sorted(right), complaint)
+            message = f"block {number}: expected {listed(right)}, you wrote {listed(tags)}"
+            require(sorted(tags) == sorted(right), message)
         for tag, count in tags:
             require(
                 count <= seen[tag], f"block {number} has {tag} : {count}; {seen[tag]} were sent"
@@ -157,10 +167,10 @@ def in_order(run: Run) -> str:
     return "ranked"
 
 
-def chance_of(counts: range, copies: int, total: int) -> float:
+def probability_of(counts: range, copies: int, total: int) -> float:
     """Return the chance that a fair sample holds one of these counts of a tag.
 
-    >>> chance_of(range(0, 101), 50, 400), chance_of(range(0, 1), 50, 400) < 1e-6
+    >>> probability_of(range(0, 101), 50, 400), probability_of(range(0, 1), 50, 400) < 1e-6
     (1.0, True)
     """
     possible = (count for count in counts if count <= min(copies, SIZE))
@@ -177,23 +187,23 @@ def sample_is_fair(run: Run) -> str:
             for tag, copies in seen.most_common(20):
                 # A tag that is not shown has a count below the least that is.
                 low, high = (counts[tag],) * 2 if tag in counts else (0, min(counts.values()) - 1)
-                below = chance_of(range(min(high, SIZE) + 1), copies, most)
-                above = chance_of(range(low, SIZE + 1), copies, most)
+                below = probability_of(range(min(high, SIZE) + 1), copies, most)
+                above = probability_of(range(low, SIZE + 1), copies, most)
                 count = counts.get(tag, f"at most {high}")
                 said = f"block {number} has {count} of {tag}, where a fair sample has about"
                 tests.append((min(below, above), f"{said} {SIZE * copies / most:.0f}"))
     enough = most >= 3 * SIZE or len(blocks_in(run)) >= blocks_due(run)
-    complaint = f"only {most} tags were taken, too few to show how they are sampled"
-    require_in_time(enough and most, complaint)
+    message = f"only {most} tags were taken, too few to show how they are sampled"
+    require_in_time(enough and most, message)
     if most < 2 * SIZE and not run.exact:
         run.flags.append(f"it took only {most} tags, too few to show a sample that is unfair")
-    chance, said = min(tests, default=(1, ""))
-    require(chance * 2 * max(len(tests), 1) >= run.task.thresholds["false_alarms"], said)
+    probability, said = min(tests, default=(1, ""))
+    require(probability * 2 * max(len(tests), 1) >= run.task.thresholds["false_alarms"], said)
     return f"early and late tags in proportion, of {most}"
 
 
 def too_few_tags(run: Run) -> str:
-    lines = cycle(made_plain(read_lines(run.inputs["stream"])))
+    lines = cycle(simplify_tweets(read_lines(run.inputs["stream"])))
     sent = islice(lines, int(run.task.time_limit * 1000 / MILLISECONDS))
     count = sum(len(fact.tags) for line in sent for fact in facts_in(line))
     said = f"{count} tags are too few to show a sample that is unfair; that takes {3 * SIZE}"
@@ -227,7 +237,11 @@ TASKS = [
         points=15,
         weakness=too_few_tags,
         stream=Stream(
-            MILLISECONDS, 5, ["--max-tweets", str(DEMO_BLOCKS)], is_twitter=True, adapt=made_plain
+            MILLISECONDS,
+            5,
+            ["--max-tweets", str(DEMO_BLOCKS)],
+            is_twitter=True,
+            adapt=simplify_tweets,
         ),
         thresholds={"seconds_late": 15, "false_alarms": 0.0001},
         time_limit=55,

@@ -63,7 +63,7 @@ def facts_in(line: bytes) -> list[Fact]:
     return []
 
 
-def small(tag: str) -> str:
+def lower_case(tag: str) -> str:
     return unicodedata.normalize("NFC", tag).replace("İ", "i").lower()
 
 
@@ -73,7 +73,7 @@ def oracle(tweets: Path, top: int | None = None) -> dict[str, list[str]]:
     by_id = {fact.id: fact for fact in sorted(copies, key=lambda fact: (fact.id, len(fact.tags)))}
     if not by_id:
         raise ValueError(f"{tweets} has no line from the Twitter API v1.1 or v2")
-    facts = [fact._replace(tags=list(map(small, fact.tags))) for fact in by_id.values()]
+    facts = [fact._replace(tags=list(map(lower_case, fact.tags))) for fact in by_id.values()]
     tags = Counter(tag for fact in facts for tag in fact.tags)
     by_day = Counter((fact.day, tag) for fact in facts for tag in fact.tags)
     authors, days, trending = defaultdict(set), {fact.day for fact in facts}, []

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from tools.grading.tables import WRONG_FORMAT, Cells, loose, ranked, tabbed, table, tables
-from tools.grading.task import USES_SPARK, Check, Input, Run, Task, Wrong
+from tools.grading.task import USES_SPARK, Check, CheckFailed, Input, Run, Task
 from tools.inputs import synthetic
 
 VARIETIES = ["Chardonnay", "Malbec", "Pinot Noir", "Riesling", "Sauvignon Blanc", "Zinfandel"]
@@ -90,8 +90,8 @@ def together(run: Run) -> str:
     table(path, run.answer[TOGETHER], run.exact, reading=with_sorted_partners)
     try:
         return table(path, run.answer[TOGETHER], run.exact)
-    except Wrong as fault:
-        raise Wrong(str(fault), WRONG_FORMAT, hint=ORDER_HINT) from None
+    except CheckFailed as fault:
+        raise CheckFailed(str(fault), WRONG_FORMAT, hint=ORDER_HINT) from None
 
 
 def one_file(run: Run) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.command import Refused
+from tools.command import UserError
 
 COLUMNS = ["student", "task", "score", "comment"]
 
@@ -17,7 +17,7 @@ class Adjustment(NamedTuple):
     comment: str = ""
 
 
-def plain(name: str) -> str:
+def normalise(name: str) -> str:
     """Return a name without the changes that a person or a spreadsheet may make to it."""
     return unicodedata.normalize("NFC", " ".join(name.split())).removeprefix("'").casefold()
 
@@ -28,10 +28,10 @@ def rows_in(path: Path) -> Iterator[tuple[int, list[str]]]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             lines = file.readlines()
     except UnicodeDecodeError:
-        raise Refused(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+        raise UserError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     for title, line in enumerate(lines):
         for delimiter in ",;\t":
-            names = [plain(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            names = [normalise(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
             if any(names.count(column) != 1 for column in COLUMNS):
                 continue
             rows = csv.reader(lines[title:], delimiter=delimiter, strict=True)
@@ -41,17 +41,17 @@ def rows_in(path: Path) -> Iterator[tuple[int, list[str]]]:
                     cells = [cell.strip() for cell in row] + [""] * width
                     if any(cells[width:]):
                         raise csv.Error(f"too many cells; put quotes round one with {delimiter!r}")
-                    if any(cells) and list(map(plain, cells[:width])) != names[:width]:
+                    if any(cells) and list(map(normalise, cells[:width])) != names[:width]:
                         yield title + rows.line_num, [cells[names.index(c)] for c in COLUMNS]
             except csv.Error as error:
-                raise Refused(f"{path}, line {title + rows.line_num}: {error}") from None
+                raise UserError(f"{path}, line {title + rows.line_num}: {error}") from None
             return
     if "".join(lines).strip():
-        raise Refused(f"{path} needs a header in UTF-8 with the columns {','.join(COLUMNS)}")
+        raise UserError(f"{path} needs a header in UTF-8 with the columns {','.join(COLUMNS)}")
 
 
 def known(name: str, names: Collection[str], what: str) -> str:
-    found = [name] if name in names else [one for one in names if plain(one) == plain(name)]
+    found = [name] if name in names else [one for one in names if normalise(one) == normalise(name)]
     if len(found) != 1:
         raise ValueError(f"there is no {what} {name!r}; copy the name from gradebook.csv")
     return found[0]
@@ -82,7 +82,7 @@ def read_adjustments(
             if None not in (score, earlier.score) and score != earlier.score:
                 raise ValueError(f"an earlier line gives {student} another score for {task}")
         except ValueError as error:
-            raise Refused(f"{path}, line {line}: {error}") from None
+            raise UserError(f"{path}, line {line}: {error}") from None
         comments = " ".join(f"{earlier.comment} {comment}".split())
         found[key] = Adjustment(earlier.score if score is None else score, comments)
     return found

@@ -1,4 +1,4 @@
-"""Whose is which file, in a class as a learning platform hands it out."""
+"""Finds each student's files in a download from a learning platform."""
 
 import re
 import statistics
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools.command import Refused
+from tools.command import UserError
 from tools.grading.folder import MARKER
 from tools.grading.running.submission import Upload, uploads_in
 
@@ -85,7 +85,7 @@ def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
         student = students.setdefault(parts.get("id") or label, Student(label))
         if student.label != label:
             names = f"{student.sources[0].path.name!r} and {path.name!r}"
-            raise Refused(f"{names} seem to have one {platform} id, but two names; rename them")
+            raise UserError(f"{names} seem to have one {platform} id, but two names; rename them")
         student.canvas_id = parts["id"] if platform == "Canvas" else ""
         student.is_late |= bool(parts.get("late"))
         name = Path(parts.get("file") or path.name)

@@ -43,11 +43,14 @@ def gradebook(rows: Iterable[Row], tasks: Sequence[str]) -> bytes:
     lines = [["student", *tasks, "total", "flags", "comments"]]
     for row in rows:
         results = [row.results[task] for task in tasks if task in row.results]
-        doubts = flags(results) + ["not graded yet"] * (len(results) < len(tasks))
-        doubts += ["handed in late"] * row.student.is_late
+        notes = flags(results)
+        if len(results) < len(tasks):
+            notes.append("not graded yet")
+        if row.student.is_late:
+            notes.append("handed in late")
         comments = [f"{one.task.name}: {one.staff_note}" for one in results if one.staff_note]
         name = as_text(row.student.label)
-        lines.append([name, *scores_of(row, tasks), "; ".join(doubts), "; ".join(comments)])
+        lines.append([name, *scores_of(row, tasks), "; ".join(notes), "; ".join(comments)])
     return csv_of(lines)
 
 

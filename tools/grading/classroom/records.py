@@ -8,7 +8,7 @@ from tools.grading.classroom import gradebook, saved
 from tools.grading.classroom.adjustments import Adjustment, read_adjustments
 from tools.grading.classroom.downloads import Student
 from tools.grading.classroom.schedule import Attempt, Schedule
-from tools.grading.folder import ADJUSTMENTS, renew, set_aside, write_whole
+from tools.grading.folder import ADJUSTMENTS, move_to_previous, write_atomically, write_if_changed
 from tools.grading.marking import feedback
 from tools.grading.marking.verdicts import Result
 from tools.grading.running.execution import Plan
@@ -32,18 +32,18 @@ class Record:
         if self.work.scripts and not any(self.work.named(task.script) for task in tasks):
             self.flags.append(f"no script has a task's name; see {self.work.scripts[0].name}")
 
-    def keep(self, result: Result, terms: str) -> None:
+    def keep(self, result: Result, fingerprint: str) -> None:
         """Record a result, and save it.
 
         A grader error is not saved, so the next run tries again.
         """
         name = result.task.name
-        self.results[name], self.keys[name] = result, self.work.digest + terms
+        self.results[name], self.keys[name] = result, self.work.digest + fingerprint
         if not result.error:
             saved.save(result, self.keys[name], self.out)
 
-    def is_due(self, task: str, terms: str) -> bool:
-        return self.keys.get(task) != self.work.digest + terms
+    def is_due(self, task: str, fingerprint: str) -> bool:
+        return self.keys.get(task) != self.work.digest + fingerprint
 
 
 class Classroom:
@@ -63,7 +63,7 @@ class Classroom:
             {task.name: task.points for task in rubric},
         )
         self.records = [Record(student, rubric, plan.out) for student in students]
-        self.terms: dict[str, str] = {}  # of the tasks of this run
+        self.fingerprints: dict[str, str] = {}  # of the tasks of this run
 
     @property
     def columns(self) -> list[str]:
@@ -79,7 +79,9 @@ class Classroom:
             result = record.results.get(task.name)
             if result:
                 key = record.keys[task.name]
-                is_old = not key.startswith(record.work.digest + self.terms.get(task.name, ""))
+                is_old = not key.startswith(
+                    record.work.digest + self.fingerprints.get(task.name, "")
+                )
                 is_old |= result.task.points != round(task.points, 6)
                 flags = result.flags + record.flags
                 if is_old:
@@ -89,13 +91,13 @@ class Classroom:
                 results[task.name] = Result(task, record.out / task.output, adjustment=adjustment)
         return gradebook.Row(record.student, results)
 
-    def write_books(self) -> list[Path]:
+    def write_gradebooks(self) -> list[Path]:
         rows, columns = list(map(self.row_of, self.records)), self.columns
         books = {self.plan.out / "gradebook.csv": gradebook.gradebook(rows, columns)}
         if any(record.student.canvas_id for record in self.records):
             books[self.plan.out / "canvas.csv"] = gradebook.canvas(rows, columns)
         for path, content in books.items():
-            write_whole(path, content)
+            write_atomically(path, content)
         return list(books)
 
     def write_feedback(self, record: Record, with_charts: bool) -> None:
@@ -103,10 +105,12 @@ class Classroom:
         feedback.write_grades(results, self.seed, record.out)
         feedback.write_report(results, self.seed, record.out, with_charts)
         text = (record.out / "report.txt").read_bytes()
-        renew(out / "feedback" / f"{record.student.label}.txt", text, out)
+        write_if_changed(out / "feedback" / f"{record.student.label}.txt", text, out)
 
     def has_due(self, record: Record) -> bool:
-        return any(record.is_due(task, terms) for task, terms in self.terms.items())
+        return any(
+            record.is_due(task, fingerprint) for task, fingerprint in self.fingerprints.items()
+        )
 
     def summary(self, record: Record, task: Task) -> str:
         result = self.row_of(record).results[task.name]
@@ -114,26 +118,28 @@ class Classroom:
         parts = [result.verdict, feedback.score_text(result), result.error, adjusted]
         return f"{record.student.label!r} {task.name}: {', '.join(filter(None, parts))}"
 
-    def grade_again(self, task: str) -> None:
+    def force_regrade(self, task: str) -> None:
         """Force a regrade of `task` if every student's result is up to date."""
         readable = [record for record in self.records if not record.work.fault]
-        if not any(record.is_due(task, self.terms[task]) for record in readable):
+        if not any(record.is_due(task, self.fingerprints[task]) for record in readable):
             for record in readable:
-                record.keep(record.results[task], terms="")
+                record.keep(record.results[task], fingerprint="")
 
     def grade(self, inputs: Inputs, are_named: bool, with_charts: bool, jobs: int) -> bool:
         """Grade what is due, up to `jobs` scripts at once. Return whether every row has a score."""
         tasks, plan = [task for task in self.rubric if task.name in inputs], self.plan
-        self.terms = {t.name: saved.terms_of(t, inputs[t.name], plan.time_scale) for t in tasks}
+        self.fingerprints = {
+            t.name: saved.fingerprint_of(t, inputs[t.name], plan.time_scale) for t in tasks
+        }
         for task in tasks if are_named else []:
-            self.grade_again(task.name)
+            self.force_regrade(task.name)
         for name in "gradebook.csv", "canvas.csv":
-            set_aside(plan.out / name, plan.out)
-        books = self.write_books()
+            move_to_previous(plan.out / name, plan.out)
+        books = self.write_gradebooks()
         records, due = {record.student.label: record for record in self.records}, []
         for label, record in records.items():
             for task in tasks:
-                if record.is_due(task.name, self.terms[task.name]):
+                if record.is_due(task.name, self.fingerprints[task.name]):
                     due.append(Attempt(label, task, inputs[task.name], record.work, record.out))
                 else:
                     print(self.summary(record, task) + ", as saved")
@@ -145,8 +151,8 @@ class Classroom:
 
         def report(attempt: Attempt, result: Result) -> None:
             record = records[attempt.student]
-            record.keep(result, self.terms[attempt.task.name])
-            self.write_books()
+            record.keep(result, self.fingerprints[attempt.task.name])
+            self.write_gradebooks()
             if not self.has_due(record):
                 self.write_feedback(record, with_charts)
             print(schedule.progress(), self.summary(record, attempt.task))

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tools.grading.folder import write_whole
+from tools.grading.folder import write_atomically
 from tools.grading.marking.verdicts import Mark, Result
 from tools.grading.running.submission import digest
 from tools.grading.task import Task
 from tools.spark.processes import spark_submit
 
 
-def terms_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
+def fingerprint_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
     """Return a fingerprint of all that a result depends on, except the submission."""
     weights = {check.name: check.weight for check in task.checks}
     rules = [task.script, task.arguments, task.points, task.time_limit, task.thresholds, weights]
@@ -35,4 +35,6 @@ def load(task: Task, out: Path) -> tuple[str, Result] | None:
 
 def save(result: Result, key: str, out: Path) -> None:
     saved = {name: getattr(result, name) for name in ("marks", "flags", "seconds", "command")}
-    write_whole(out / f"saved/{result.task.name}.json", json.dumps({"key": key, **saved}).encode())
+    write_atomically(
+        out / f"saved/{result.task.name}.json", json.dumps({"key": key, **saved}).encode()
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.charts.report import charts_in, write_page
-from tools.grading.folder import renew
+from tools.grading.folder import write_if_changed
 from tools.grading.marking.verdicts import PASS, Result
 from tools.paths import short
 
@@ -24,14 +24,16 @@ def score_text(result: Result) -> str:
 
 
 def table(results: list[Result], with_scores: bool) -> str:
-    rows = [["task", "verdict", "seconds", "score" * with_scores, "output"]]
+    rows = [["task", "verdict", "seconds", "score", "output"]]
     rows += [
-        [r.task.name, r.verdict, f"{r.seconds:.1f}", score_text(r) * with_scores, short(r.output)]
+        [r.task.name, r.verdict, f"{r.seconds:.1f}", score_text(r), short(r.output)]
         for r in results
     ]
+    if not with_scores:
+        rows = [[*row[:3], *row[4:]] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         for row in rows
     ]
     if with_scores:
@@ -45,7 +47,7 @@ def flags(results: list[Result]) -> list[str]:
     return [
         f"{result.task.name}: {flag}"
         for result in results
-        for flag in result.flags + ["grader error"] * bool(result.error)
+        for flag in ([*result.flags, "grader error"] if result.error else result.flags)
     ]
 
 
@@ -57,7 +59,8 @@ def for_student(result: Result) -> str:
 def closing_lines(results: list[Result], seed: int) -> str:
     """Return the end of the feedback: which tasks are flagged, but not why, and the seed."""
     flagged = ", ".join(result.task.name for result in results if result.flags)
-    return f"For the course staff to review: {flagged}\n\n" * bool(flagged) + f"seed: {seed}\n"
+    review = f"For the course staff to review: {flagged}\n\n" if flagged else ""
+    return f"{review}seed: {seed}\n"
 
 
 def feedback(results: list[Result], seed: int) -> str:
@@ -100,7 +103,7 @@ def write_grades(results: list[Result], seed: int, folder: Path) -> list[Path]:
         "report.txt": feedback(results, seed),
     }
     for name, text in texts.items():
-        renew(folder / name, text.encode(errors="replace"), folder)
+        write_if_changed(folder / name, text.encode(errors="replace"), folder)
     return [folder / name for name in texts]
 
 
@@ -127,5 +130,6 @@ def add_to_vocareum(folder: Path) -> None:
             path = Path(os.environ[variable])
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
-                unfinished = file.tell() > 0 and not path.read_bytes().endswith(b"\n")
-                file.write(b"\n" * unfinished + (folder / name).read_bytes())
+                if file.tell() > 0 and not path.read_bytes().endswith(b"\n"):
+                    file.write(b"\n")
+                file.write((folder / name).read_bytes())

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools.grading.classroom.adjustments import Adjustment
-from tools.grading.folder import set_aside
-from tools.grading.running.execution import Plan, demonstrate, examine
+from tools.grading.folder import move_to_previous
+from tools.grading.running.execution import Plan, run_demo, run_submission
 from tools.grading.running.submission import Work
-from tools.grading.task import ONLY_RDDS, Check, GraderError, Overloaded, Run, Task, Wrong
+from tools.grading.task import ONLY_RDDS, Check, CheckFailed, GraderError, Overloaded, Run, Task
 from tools.paths import ROOT
 
 PASS, PART, FAIL, ERROR = "PASS", "PART", "FAIL", "GRADER ERROR"
@@ -45,7 +45,8 @@ class Result:
         """Return the grader's score. Rounding never turns a near miss into full marks."""
         if self.error or not self.marks:
             return None
-        most = self.task.points - 0.01 * (not all(mark.passed for mark in self.marks))
+        is_faultless = all(mark.passed for mark in self.marks)
+        most = self.task.points if is_faultless else self.task.points - 0.01
         return round(max(min(sum(mark.earned for mark in self.marks), most), 0), 2)
 
     @property
@@ -74,7 +75,7 @@ class Result:
         return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", "\n".join(lines))  # no terminal codes
 
 
-def with_hint(fault: Wrong, otherwise: str = "") -> str:
+def with_hint(fault: CheckFailed, otherwise: str = "") -> str:
     hint = otherwise if fault.hint is None else fault.hint
     return f"{fault}\n  hint: {hint}" if hint else str(fault)
 
@@ -83,18 +84,18 @@ def mark_for(check: Check, run: Run) -> Mark:
     possible = run.task.points * check.weight / sum(one.weight for one in run.task.checks)
     try:
         return Mark(check.name, True, possible, possible, check.judge(run))
-    except Wrong as fault:
+    except CheckFailed as fault:
         run.flags += filter(None, [fault.flag])
         run.may_be_load |= isinstance(fault, Overloaded)
         if run.exact:
-            with suppress(Wrong):
+            with suppress(CheckFailed):
                 check.judge(replace(run, exact=False, flags=[]))
                 fault.hint = STRICT_HINT
         said = with_hint(fault, check.hint)
         return Mark(check.name, False, possible * fault.share, possible, said)
 
 
-def nothing_for(run: Run, name: str, said: str, marks: list[Mark]) -> Result:
+def zero_result(run: Run, name: str, said: str, marks: list[Mark]) -> Result:
     """Return a result of 0 for a fault, with a flag if the output would have scored."""
     worth = round(sum(mark.earned for mark in marks), 2)
     if worth:
@@ -108,20 +109,20 @@ def missing_output(task: Task) -> str:
     return f"it wrote nothing at {task.output}\n  hint: argument {place} names the output"
 
 
-def marked(run: Run, fault: Wrong | None) -> Result:
+def marked(run: Run, fault: CheckFailed | None) -> Result:
     checks = [check for check in run.task.checks if run.output.exists() or not check.weight]
     marks = [mark_for(check, run) for check in checks]
     if fault:
         run.flags += filter(None, [fault.flag])
         run.may_be_load |= isinstance(fault, Overloaded)
-        return nothing_for(run, "runs", with_hint(fault), marks)
+        return zero_result(run, "runs", with_hint(fault), marks)
     gates = [mark for mark, check in zip(marks, checks, strict=True) if not check.weight]
     for gate in [mark_for(ONLY_RDDS, run), *gates]:
         if not gate.passed:
-            return nothing_for(run, gate.check, gate.said, marks)
+            return zero_result(run, gate.check, gate.said, marks)
     if not run.output.exists():
         run.may_be_load |= bool(run.task.stream)
-        return nothing_for(run, "output", missing_output(run.task), [])
+        return zero_result(run, "output", missing_output(run.task), [])
     return Result(run.task, run.output, marks, run.flags)
 
 
@@ -131,7 +132,7 @@ def judge(run: Run, start: Callable[[], None] = lambda: None) -> Result:
     try:
         try:
             start()
-        except Wrong as wrong:
+        except CheckFailed as wrong:
             fault = wrong
         seconds = time.monotonic() - began
         result = marked(run, fault)
@@ -147,11 +148,11 @@ def judge(run: Run, start: Callable[[], None] = lambda: None) -> Result:
 def check_ours(task: Task, plan: Plan) -> Result:
     samples = {name: ROOT / "data" / one.sample for name, one in task.inputs.items()}
     run = Run(task, plan.out / task.output, samples, exact=True, time_scale=plan.time_scale)
-    set_aside(run.output, plan.out)
-    return judge(run, lambda: demonstrate(run, plan))
+    move_to_previous(run.output, plan.out)
+    return judge(run, lambda: run_demo(run, plan))
 
 
 def grade(task: Task, inputs: Mapping[str, Path], plan: Plan, work: Work) -> Result:
     run = Run(task, plan.out / task.output, inputs, time_scale=plan.time_scale)
-    set_aside(run.output, plan.out)
-    return judge(run, lambda: examine(run, plan, work))
+    move_to_previous(run.output, plan.out)
+    return judge(run, lambda: run_submission(run, plan, work))

@@ -16,13 +16,13 @@ from itertools import cycle, islice
 from pathlib import Path
 from threading import Event
 
-from tools.grading.folder import set_aside
+from tools.grading.folder import move_to_previous
 from tools.grading.running import logs
 from tools.grading.running.sandbox import NoSandbox
 from tools.grading.running.scratch import copy_output, scratch_folder, size_of
 from tools.grading.running.submission import Work, copy_folder, names_used
 from tools.grading.running.twitter import TwitterReplay, needs_tweepy_3
-from tools.grading.task import GraderError, Overloaded, Run, Wrong
+from tools.grading.task import CheckFailed, GraderError, Overloaded, Run
 from tools.paths import ROOT, short
 from tools.spark.processes import Job, spark_submit
 from tools.stream_server import StreamServer, read_lines
@@ -85,7 +85,7 @@ def watch(job: Job, run: Run, plan: Plan, launch: Launch, servers: list[StreamSe
     """Wait until the script ends, its time is up or it floods. A stream is timed from line one."""
     deadline = SECONDS_TO_CONNECT * run.time_scale if servers else launch.seconds
     size, grown = 0, 0.0
-    while job.wait(0.3) is None and job.seconds < deadline and size <= run.most_bytes:
+    while job.wait(0.3) is None and job.seconds < deadline and size <= run.max_bytes:
         if plan.stop.is_set():
             raise KeyboardInterrupt
         if limit := plan.sandbox.excess_use(job, launch.scratch, plan.jobs):
@@ -104,8 +104,8 @@ def submit(run: Run, plan: Plan, launch: Launch) -> tuple[int | None, str]:
     events, log = launch.scratch / "events", plan.out / f"logs/{run.task.name}.log"
     options = [*plan.spark_options, LOCAL_FILES, *logs.event_options(events), *launch.options]
     command = [spark_submit(), *options, run.task.script, *launch.arguments]
-    set_aside(log, plan.out)
-    _ = run.most_bytes  # this runs the oracle, which must not take the script's time
+    move_to_previous(log, plan.out)
+    _ = run.max_bytes  # this runs the oracle, which must not take the script's time
     with ExitStack() as serving, logs.capped(log) as pipe:
         started = plan.sandbox.start(command, pipe, launch.scratch, launch.env, [*launch.servers])
         with started as (job, listeners):
@@ -113,17 +113,17 @@ def submit(run: Run, plan: Plan, launch: Launch) -> tuple[int | None, str]:
             servers = [serving.enter_context(make(listener)) for make, listener in makers]
             watch(job, run, plan, launch, servers)
             code = job.process.poll()
-    run.events = logs.signs_in(events)
+    run.events = logs.event_markers(events)
     text = log.read_text("utf-8", "replace")
     return code, re.sub(rf"(file:/*)?{re.escape(str(launch.scratch))}/\w+/", "", text)
 
 
-def require_a_good_end(run: Run, launch: Launch, code: int | None, log: str) -> None:
+def require_clean_exit(run: Run, launch: Launch, code: int | None, log: str) -> None:
     """Raise Overloaded after a crash or a time-out. Even a crash may come from a full machine."""
     cause = logs.cause_in(log, run.task.script)
     if code:
         lacks_something = code < 0 or code == 137 or re.search(RESOURCE_ERRORS, log)
-        flag = "it may have failed for want of a module, or of memory" if lacks_something else ""
+        flag = "it may have lacked a module, or run out of memory" if lacks_something else ""
         if "Address already in use" in log:
             flag = "it may serve PORT itself, which the grader took"
         hint = "read the paths from sys.argv" if "Input path does not exist" in cause else ""
@@ -134,7 +134,7 @@ def require_a_good_end(run: Run, launch: Launch, code: int | None, log: str) -> 
         raise Overloaded(f"still running after the limit of {launch.seconds:g} s")
 
 
-def demonstrate(run: Run, plan: Plan) -> None:
+def run_demo(run: Run, plan: Plan) -> None:
     """Run our own script alone in a folder, and print a command that a reader could type."""
     task, servers, options, (port, _) = run.task, {}, [], plan.sandbox.ports()
     with scratch_folder() as scratch:
@@ -149,7 +149,7 @@ def demonstrate(run: Run, plan: Plan) -> None:
         show([spark_submit(), *plan.spark_options, ROOT / task.script, *typed, *options])
         arguments = task.arguments_with(places) + options
         launch = Launch(scratch, arguments, run.output, DEMO_TIME_LIMIT, servers)
-        require_a_good_end(run, launch, *submit(run, plan, launch))
+        require_clean_exit(run, launch, *submit(run, plan, launch))
 
 
 def guard_options(scratch: Path) -> list[object]:
@@ -179,7 +179,7 @@ def serve(run: Run, port: int, replay_port: int) -> tuple[Servers, dict[str, str
     return servers, env
 
 
-def examine(run: Run, plan: Plan, work: Work) -> None:
+def run_submission(run: Run, plan: Plan, work: Work) -> None:
     """Run a student's script on copies, in a folder that no later run will use."""
     task, script = run.task, work.script(run.task.script, run.flags)
     run.names = names_used(script)
@@ -201,12 +201,12 @@ def examine(run: Run, plan: Plan, work: Work) -> None:
         code, log = submit(run, plan, launch)
         if not os.path.lexists(started):
             raise GraderError(f"Spark did not start\n{logs.cause_in(log, '')}")
-        if size_of(output) > run.most_bytes:
-            complaint = f"its output passed {run.most_bytes / 1e6:.0f} MB, far more than is right"
-            raise Wrong(complaint, hint="look for a loop that writes the same lines again")
+        if size_of(output) > run.max_bytes:
+            message = f"its output passed {run.max_bytes / 1e6:.0f} MB, far more than is right"
+            raise CheckFailed(message, hint="look for a loop that writes the same lines again")
         copy_output(output, run.output)
-    require_a_good_end(run, launch, code, log)
+    require_clean_exit(run, launch, code, log)
     early = servers and code == 0 and run.seconds < 0.75 * task.time_limit
     if early:
-        complaint = f"it ended after {run.seconds:.0f} s, and should run until it is stopped"
-        raise Overloaded(f"{complaint}\n{logs.cause_in(log, task.script)}")
+        message = f"it ended after {run.seconds:.0f} s, and should run until it is stopped"
+        raise Overloaded(f"{message}\n{logs.cause_in(log, task.script)}")

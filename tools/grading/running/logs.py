@@ -12,7 +12,7 @@ from tools.grading.running.scratch import files_in
 KEPT_BYTES = 2**19  # of a log's head, and again of its tail
 JOB, STREAMING_JOB = "SparkListenerJobStart", "Streaming job"
 # A query is an event of its own. A DataFrame that is turned into an RDD shows only in its stages.
-DATAFRAME_SIGNS = ["SparkListenerSQLExecutionStart", "SQLExecutionRDD", '"javaToPython at ']
+DATAFRAME_MARKERS = ["SparkListenerSQLExecutionStart", "SQLExecutionRDD", '"javaToPython at ']
 ERROR = re.compile(r"(?:: |Caused by: )?((?:[\w$]+\.)*\w*(?:Error|Exception)\b.*|.*: error: .*)")
 WRAPPERS = re.compile("An error occurred while calling|Job aborted due to|: Traceback|Exception:?$")
 
@@ -64,11 +64,13 @@ def event_options(folder: Path) -> list[str]:
     return [f"--conf=spark.eventLog.{key}={value}" for key, value in settings.items()]
 
 
-def signs_in(folder: Path) -> str:
+def event_markers(folder: Path) -> str:
     """Return those of the markers above that Spark's event log holds."""
     found = set()
     for path in files_in(folder):
         with path.open(encoding="utf-8", errors="replace") as events:
             while event := events.readline(2**24):
-                found |= {sign for sign in (JOB, STREAMING_JOB, *DATAFRAME_SIGNS) if sign in event}
+                found |= {
+                    sign for sign in (JOB, STREAMING_JOB, *DATAFRAME_MARKERS) if sign in event
+                }
     return " ".join(sorted(found))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tools.command import Refused
+from tools.command import UserError
 from tools.grading.running import limits
 from tools.grading.running.scratch import scratch_folder
 from tools.paths import ROOT
@@ -73,12 +73,12 @@ class NoSandbox:
 
 
 class Sandbox(NoSandbox):
-    """Raises Refused, before any submission has run, if Spark cannot start in it."""
+    """Raises UserError, before any submission has run, if Spark cannot start in it."""
 
     def __init__(self, libraries: Path, private: Iterable[Path]) -> None:
         """The `private` paths stay hidden even if they lie in a folder such as /usr."""
         if not (bwrap := shutil.which("bwrap")):
-            raise Refused(f"bwrap was not found. {ADVICE}")
+            raise UserError(f"bwrap was not found. {ADVICE}")
         self.bwrap = bwrap
         found = json.loads(probe(NoSandbox(), "Spark does not start"))
         java, python = Path(found["env"]["JAVA_HOME"]), Path(found["env"]["PYSPARK_PYTHON"])
@@ -173,7 +173,7 @@ def mounts_for(visible: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[ob
     return [mounts[path] for path in sorted(mounts)]
 
 
-def probe(sandbox: NoSandbox, complaint: str, advice: str = "") -> str:
+def probe(sandbox: NoSandbox, message: str, advice: str = "") -> str:
     """Run probe.py with spark-submit, and return what it found as JSON."""
     with scratch_folder() as scratch:
         shutil.copy(Path(__file__).with_name("probe.py"), scratch / "work")
@@ -184,5 +184,5 @@ def probe(sandbox: NoSandbox, complaint: str, advice: str = "") -> str:
             job.wait(600)
         if not (found := re.search("^found: (.+)", job.output(), re.MULTILINE)):
             last_line = job.output().strip().rpartition("\n")[2]
-            raise Refused(f"{complaint} ({last_line}). {advice}".strip())
+            raise UserError(f"{message} ({last_line}). {advice}".strip())
     return found[1]

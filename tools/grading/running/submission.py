@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools.grading.folder import MARKER
-from tools.grading.task import GraderError, Wrong
+from tools.grading.task import CheckFailed, GraderError
 from tools.paths import OUT
 
 AGAIN = re.compile(r"((?:-\d+| ?\(\d+\))*)(\.py|\.zip)$", re.IGNORECASE)  # as in task1-1-2.py
@@ -52,7 +52,7 @@ def uploads_in(folder: Path, order: str = "") -> Iterator[Upload]:
 
 
 def digest(files: Iterable[Path], folder: Path | None = None) -> str:
-    """Of the files' bytes, and of their places in a folder or else their names."""
+    """Return a hash of the files' bytes, and of their paths in `folder` or else their names."""
     contents = []
     for path in files:
         with path.open("rb") as file:
@@ -71,20 +71,20 @@ def copy_folder(source: Path, target: Path) -> None:
         copy(path, target / path.relative_to(source))
 
 
-def unzip(path: Path, folder: Path, most_bytes: float = 2**30) -> None:
+def unzip(path: Path, folder: Path, max_bytes: float = 2**30) -> None:
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > most_bytes:
-            raise zipfile.BadZipFile(f"it holds over {most_bytes / 2**30:g} GiB")
+        if sum(member.file_size for member in archive.infolist()) > max_bytes:
+            raise zipfile.BadZipFile(f"it holds over {max_bytes / 2**30:g} GiB")
         for member in archive.infolist():
             member.filename = member.filename.replace("\\", "/")  # as Windows may write them
             archive.extract(member, folder)
 
 
-def age(upload: Upload) -> tuple[object, ...]:
-    """Sorts the latest last.
+def upload_order(upload: Upload) -> tuple[object, ...]:
+    """Return a sort key that puts the latest upload last.
 
     >>> names = [Path(name) for name in ("a-1-2.py", "a-10.py", "a.py", "a-2.py")]
-    >>> [upload.name.stem for upload in sorted((Upload(n, n) for n in names), key=age)]
+    >>> [upload.name.stem for upload in sorted((Upload(n, n) for n in names), key=upload_order)]
     ['a', 'a-2', 'a-10', 'a-1-2']
     """
     again = AGAIN.search(upload.name.name)
@@ -116,7 +116,7 @@ class Work:
 
     def gather(self, uploads: Iterable[Upload], folder: Path, nesting: int = 0) -> None:
         versions = defaultdict(list)
-        for upload in sorted(uploads, key=age):
+        for upload in sorted(uploads, key=upload_order):
             if upload.path.is_symlink():
                 self.links.append(f"{upload.name} is a link, and was left out")
                 continue
@@ -142,12 +142,12 @@ class Work:
                     self.gather(uploads_in(Path(opened), latest.order), inside, nesting + 1)
 
     def named(self, name: str) -> list[Path]:
-        """The scripts of that name, or of one such as ann_lee_task1.py."""
+        """Return the scripts of that name, or of one such as ann_lee_task1.py."""
         pattern = re.compile(rf"(.*[-_ \\])?{re.escape(name)}", re.IGNORECASE)
         return [path for path in self.scripts if pattern.fullmatch(path.name)]
 
     def script(self, name: str, flags: list[str]) -> Path:
-        """Of several, one with just that name counts; then the latest; then the nearest."""
+        """Return the script to grade. The exact name wins, then the latest, then the nearest."""
         if self.fault:
             raise GraderError(self.fault)
         flags += self.links[:1]
@@ -156,7 +156,7 @@ class Work:
             packed = rf"{stem}|\.(zip|gz|tgz|tar|rar|7z|ipynb)$"
             files = [path.name for path in self.candidates]
             alike = [file for file in files if re.search(packed, re.sub("[-_ ]", "", file.lower()))]
-            raise Wrong(f"there is no {name}", flag=f"see {alike[0]}" if alike else "")
+            raise CheckFailed(f"there is no {name}", flag=f"see {alike[0]}" if alike else "")
 
         def rank(path: Path) -> tuple[object, ...]:
             order = self.orders.get(path, "")
@@ -166,7 +166,9 @@ class Work:
         ties = [path for path in found if rank(path) == rank(best)]
         if len({path.read_bytes() for path in ties}) > 1:
             listed = ", ".join(os.path.relpath(path, self.folder) for path in ties)
-            raise Wrong(f"{name} could be any of {listed}", flag="which script counts is unclear")
+            raise CheckFailed(
+                f"{name} could be any of {listed}", flag="which script counts is unclear"
+            )
         if len({path.read_bytes() for path in found}) > 1:
             flags.append(f"of several versions, {os.path.relpath(best, self.folder)} counts")
         used = {best, *(best.with_name(word.split(".")[0] + ".py") for word in names_used(best))}
@@ -175,7 +177,7 @@ class Work:
 
 
 def names_used(script: Path) -> set[str]:
-    """Each import, name and .attribute in a script, and in the helper modules that it imports."""
+    """Return each import, name and .attribute in a script and in the helpers it imports."""
     names, files = set(), [script]
     for file in files:
         nodes = []

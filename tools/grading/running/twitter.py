@@ -28,7 +28,7 @@ ANSWERS = {
 
 
 def needs_tweepy_3(names: set[str]) -> bool:
-    """Whether a script uses tweepy's StreamListener. Its own class may have any name.
+    """Return whether a script uses tweepy's StreamListener. Its class may have any name.
 
     >>> needs_tweepy_3({"tweepy", ".StreamListener"})
     True
@@ -43,7 +43,7 @@ def needs_tweepy_3(names: set[str]) -> bool:
 
 
 def streamed(number: int, when: datetime, author: int, words: str, tags: list[str]) -> str:
-    """A v1.1 tweet with the further fields of Twitter's stream, which a script may well print."""
+    """Return a v1.1 tweet with the stream's further fields, which a script may print."""
     tweet = plain_tweet(number, when, author, words, tags)
     tweet |= {"in_reply_to_screen_name": None, "contributors": None, "filter_level": "low"}
     tweet["timestamp_ms"] = str(int(when.replace(tzinfo=UTC).timestamp() * 1000))
@@ -54,7 +54,7 @@ def streamed(number: int, when: datetime, author: int, words: str, tags: list[st
 
 
 def in_v2(line: bytes) -> bytes:
-    """A plain v1.1 tweet as the v2 stream sends it, which leaves out empty lists."""
+    """Convert a plain v1.1 tweet to the form of the v2 stream, which leaves out empty lists."""
     old = json.loads(line)
     when = datetime.strptime(old["created_at"], "%a %b %d %H:%M:%S %z %Y")
     tweet = {
@@ -82,7 +82,7 @@ def in_v2(line: bytes) -> bytes:
 
 
 class TwitterReplay(StreamServer):
-    """A request holds the student's keys. It is read, and kept nowhere."""
+    """Answers as Twitter would. A request holds the student's keys, and is kept nowhere."""
 
     def greet(self, client: socket.socket) -> Callable[[bytes], bytes] | None:
         with client.makefile("rb") as request:

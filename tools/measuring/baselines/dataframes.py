@@ -27,7 +27,7 @@ def common_words(spark: SparkSession, first: str, second: str, stop: str) -> Fil
 
 
 def rf(spark: SparkSession, path: str) -> Files:
-    """N = 3 and THETA = 0, within lines only: crossing them needs a far slower window sort."""
+    """Run rf with N = 3 and THETA = 0, within lines only. To cross them needs a far slower sort."""
     initials = F.expr("array_join(transform(split(value, ' '), w -> substr(w, 1, 1)), '')")
     lines = spark.read.text(path).select(F.explode(F.array(initials)).alias("s"))
     starts = lines.where("length(s) >= 3").selectExpr("s", "explode(sequence(1, length(s) - 2)) i")
@@ -41,7 +41,7 @@ def rf(spark: SparkSession, path: str) -> Files:
 
 
 def wine(spark: SparkSession, path: str) -> Files:
-    """The textbook's nine files. Like ours, it allows for line breaks in quoted cells."""
+    """Compute the textbook's nine files, allowing for line breaks in quoted cells."""
     columns = ",".join(f"c{i} string" for i in range(14))
     table = spark.read.csv(path, columns, escape='"', multiLine=True)
     rows = table.selectExpr(

@@ -34,7 +34,7 @@ def lengths(sc: SparkContext, path: str) -> Files:
 
 
 def rf(sc: SparkContext, path: str) -> Files:
-    """N = 3 and THETA = 0. Like the usual solution, it loses the n-grams between partitions."""
+    """Run rf with N = 3 and THETA = 0. As usual, it loses the n-grams between partitions."""
 
     def trigrams(lines: Iterable[str]) -> Iterator[tuple[str, int]]:
         last: deque[str] = deque(maxlen=3)
@@ -63,7 +63,7 @@ def common_words(sc: SparkContext, first: str, second: str, stop_path: str) -> F
 
 
 def wine(sc: SparkContext, path: str) -> Files:
-    """Nine files: four totals, the same for Chardonnay, and bought-together."""
+    """Compute nine files: four totals, the same for Chardonnay, and bought-together."""
 
     def purchase(row: list[str]) -> tuple[Any, ...]:
         price, bottles = Decimal(row[5]) if "." in row[5] else int(row[5]), int(row[11])
@@ -92,7 +92,7 @@ def wine(sc: SparkContext, path: str) -> Files:
 
 
 def tweets(sc: SparkContext, path: str) -> Files:
-    """Four of the six tables, for v1.1 tweets that each come once."""
+    """Compute four of the six tables, for v1.1 tweets that each come once."""
 
     def facts(tweet: dict[str, Any]) -> tuple[Any, ...]:
         source = tweet.get("retweeted_status", tweet)

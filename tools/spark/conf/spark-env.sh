@@ -37,7 +37,11 @@ tune_java() {
   if [[ -O $private && ! -L $private && $options != *java.io.tmpdir* ]] && chmod 700 "$private"; then
     ours+=("-Djava.io.tmpdir=$private")
     # Java and the driver's Python must agree. A Python that started Java cannot be told any more.
-    [[ -n ${_PYSPARK_DRIVER_CONN_INFO_PATH:-} ]] || export PYSPARK_UDS_MODE=${PYSPARK_UDS_MODE:-true}
+    # Workers in another Python lack tune.py's edit, and would print a trace when Spark ends.
+    if [[ -z ${_PYSPARK_DRIVER_CONN_INFO_PATH:-} &&
+      $(dirname "$(command -v "${PYSPARK_PYTHON:-python3}")") -ef ${SPARK_HOME%/lib*/python3*}/bin ]]; then
+      export PYSPARK_UDS_MODE=${PYSPARK_UDS_MODE:-true}
+    fi
   fi
 
   if [[ -t 2 ]]; then ours+=(-Dspark.ui.showConsoleProgress=true); fi
