@@ -25,7 +25,7 @@ from typing import Any, Callable, Dict, Iterable, Iterator, List, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext
 
-LINES_AT_ONCE = 1000  # one long text is split much faster than many short ones
+BATCH_SIZE = 1000  # one long text is split much faster than many short ones
 
 
 def words(text: bytes) -> List[bytes]:
@@ -48,10 +48,10 @@ def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
 
 
 def word_counts(lines: "RDD[str]", damage: Any) -> "RDD[Tuple[str, int]]":
-    """Count the words of each partition. Add to the accumulator `damage` if any is damaged."""
+    """Count each partition's words. The accumulator `damage` counts text that is not UTF-8."""
     def count(part: Iterable[str]) -> Iterator[Tuple[str, int]]:
         counts: "Counter[bytes]" = Counter()
-        for batch in chunks(part, LINES_AT_ONCE):
+        for batch in chunks(part, BATCH_SIZE):
             text = " ".join(batch)
             damage.add(int(is_damaged(text)))
             counts.update(words(text.encode()))
@@ -65,7 +65,7 @@ def add_pairs(one: Tuple[int, int], other: Tuple[int, int]) -> Tuple[int, int]:
     return one[0] + other[0], one[1] + other[1]
 
 
-def counts_in_both(first: "RDD[Any]", second: "RDD[Any]", tasks: int) -> "RDD[Any]":
+def counts_side_by_side(first: "RDD[Any]", second: "RDD[Any]", tasks: int) -> "RDD[Any]":
     """Add up each word's counts, to give (word, (count in first, count in second))."""
     in_first = first.mapValues(lambda count: (count, 0))
     in_second = second.mapValues(lambda count: (0, count))
@@ -97,16 +97,16 @@ def is_damaged(text: str) -> bool:
 
 
 def find_harmful_damage(counts: "RDD[Any]", lowest_score: int) -> List[str]:
-    """Return a damaged word that could change a top list that ends with this score, if any."""
+    """Return a list of at most one mis-encoded word that could change the top words."""
     # With accents masked, a word and its copies in Latin-1 share a key.
     masked = counts.map(lambda pair: (re.sub("[^\0-\x7f]+", "\ufffd", pair[0]), pair[1]))
     totals = masked.reduceByKey(add_pairs).mapValues(min)
-    in_reach = set(totals.filter(lambda pair: pair[1] >= lowest_score).keys().collect())
+    candidates = set(totals.filter(lambda pair: pair[1] >= lowest_score).keys().collect())
 
     def is_harmful(pair: Any) -> bool:
         word, both = pair
-        has_twin_in_reach = re.sub("\ufffd+", "\ufffd", word) in in_reach
-        return "\0" in word or has_twin_in_reach or max(both) >= lowest_score
+        could_be_a_candidate = re.sub("\ufffd+", "\ufffd", word) in candidates
+        return "\0" in word or could_be_a_candidate or max(both) >= lowest_score
 
     return counts.filter(lambda pair: is_damaged(pair[0]) and is_harmful(pair)).keys().take(1)
 
@@ -206,7 +206,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -350,7 +350,7 @@ def describe_error(error: Exception) -> str:
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     try:
         job()
     except Exception as error:
@@ -391,7 +391,7 @@ def main() -> None:
     # Each file is at least one partition, so coalesce lets small files share a task.
     texts = [read_lines(sc, files).coalesce(task_count(sc, files)) for files in (first, second)]
     in_first, in_second = (word_counts(lines, damage) for lines in texts)
-    counts = counts_in_both(in_first, in_second, task_count(sc, {**first, **second}))
+    counts = counts_side_by_side(in_first, in_second, task_count(sc, {**first, **second}))
     counts = counts.filter(lambda pair: pair[0] not in stop and len(pair[0]) >= args.min_length)
     best = top_words(counts, args.top)
 

@@ -8,8 +8,8 @@
 
 `count` counts each sequence of N initials; `rf` divides that by the count of all sequences with
 the same first initial, and keeps shares of at least THETA. The text comes in blocks of whole
-words. The n-grams of each piece of a file are counted where it lies. Its first and last initials
-go to the driver, which finds the few n-grams that cross from one piece to the next.
+words. The n-grams of each split of a file are counted where it lies. Its first and last initials
+go to the driver, which finds the few n-grams that cross from one split to the next.
 """
 
 import argparse
@@ -44,11 +44,11 @@ SPACES = b" \t\n\r\f"
 LETTERS = bytes(0 if b in SPACES else b if bytes([b]).isalpha() else ord("?") for b in range(256))
 INITIALS = b"?" + string.ascii_letters.encode()
 DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
-UTF8_TAILS = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
+CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
 
 
-class Piece(NamedTuple):
-    """A range of a file's bytes, as Hadoop splits it."""
+class Split(NamedTuple):
+    """An input split: the range of a file's bytes that Hadoop gives to one task."""
 
     file: str
     start: int
@@ -56,23 +56,23 @@ class Piece(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some whole words. The blocks of a piece follow each other in one partition."""
+    """Some whole words. The blocks of a split follow each other in one partition."""
 
-    piece: Piece
+    split: Split
     text: bytes
 
 
 class Run(NamedTuple):
-    """A block's initials, after the n - 1 that come before them in its piece."""
+    """A block's initials, prefixed with the previous n - 1 initials of its split."""
 
-    piece: Piece
+    split: Split
     letters: bytes
 
 
 class Edges(NamedTuple):
-    """The first and the last n - 1 initials of a piece."""
+    """The first and the last n - 1 initials of a split."""
 
-    piece: Piece
+    split: Split
     first: bytes
     last: bytes
 
@@ -104,16 +104,16 @@ def count_items(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
 
 
 def word_lengths(text: bytes) -> List[int]:
-    r"""Return each word's length in characters. Without its tail bytes, a character is one byte.
+    r"""Return each word's length in characters. UTF-8's continuation bytes do not count.
 
     >>> word_lengths("a caf\xe9".encode())
     [1, 4]
     """
-    return list(map(len, words(text.translate(None, UTF8_TAILS))))
+    return list(map(len, words(text.translate(None, CONTINUATION_BYTES))))
 
 
 def initials(text: bytes) -> bytes:
-    """Return the first letter of each word, or "?" for a word that starts with something else.
+    """Return each word's first character if it is an ASCII letter, and "?" if it is not.
 
     >>> initials(b"The quick 'brown' fox")
     b'Tq?f'
@@ -145,46 +145,46 @@ def last_letters(letters: bytes, count: int) -> bytes:
 
 
 def overlapping_runs(blocks: Iterable[Block], n: int) -> Iterator[Run]:
-    """Yield a run for each block, so that every n-gram of a piece lies in exactly one run.
+    """Yield a run for each block, so that every n-gram of a split lies in exactly one run.
 
-    >>> blocks = [Block("piece", b"The quick brown"), Block("piece", b"fox")]
+    >>> blocks = [Block("split", b"The quick brown"), Block("split", b"fox")]
     >>> [run.letters for run in overlapping_runs(blocks, 3)]
     [b'Tqb', b'qbf']
     """
     find = initials_with_numpy if has_numpy() else initials
-    for piece, its_blocks in groupby(blocks, attrgetter("piece")):
+    for split, its_blocks in groupby(blocks, attrgetter("split")):
         letters = b""
         for block in its_blocks:
             letters = last_letters(letters, n - 1) + find(block.text)
-            yield Run(piece, letters)
+            yield Run(split, letters)
 
 
-def piece_edges(runs: Iterable[Run], n: int) -> Iterator[Edges]:
-    """Yield the edges of each piece.
+def split_edges(runs: Iterable[Run], n: int) -> Iterator[Edges]:
+    """Yield the edges of each split.
 
-    >>> list(piece_edges([Run("piece", b"T"), Run("piece", b"Tqbf")], 3))
-    [Edges(piece='piece', first=b'Tq', last=b'bf')]
+    >>> list(split_edges([Run("split", b"T"), Run("split", b"Tqbf")], 3))
+    [Edges(split='split', first=b'Tq', last=b'bf')]
     """
-    for piece, its_runs in groupby(runs, attrgetter("piece")):
+    for split, its_runs in groupby(runs, attrgetter("split")):
         first = last = b""
         for _, letters in its_runs:
-            if len(first) < n - 1:  # then this run still starts where the piece does
+            if len(first) < n - 1:  # then this run still starts where the split does
                 first = letters[:n - 1]
             last = last_letters(letters, n - 1)
-        yield Edges(piece, first, last)
+        yield Edges(split, first, last)
 
 
 def crossing_ngrams(edges: Iterable[Edges], n: int) -> Iterator[List[bytes]]:
-    """For each piece, yield the n-grams that end in it and start in an earlier piece of its file.
+    """For each split, yield the n-grams that end in it and start in an earlier split of its file.
 
-    >>> one, two = Piece("fox.txt", 0, 20), Piece("fox.txt", 20, 24)
+    >>> one, two = Split("fox.txt", 0, 20), Split("fox.txt", 20, 24)
     >>> list(crossing_ngrams([Edges(one, b"Tq", b"bf"), Edges(two, b"jo", b"ld")], 3))
     [[], [b'bfj', b'fjo']]
     """
     before: Dict[str, bytes] = defaultdict(bytes)  # the last n - 1 initials of each file so far
-    for piece, first, last in sorted(edges):
-        yield ngrams(before[piece.file] + first, n)
-        before[piece.file] = last_letters(before[piece.file] + last, n - 1)
+    for split, first, last in sorted(edges):
+        yield ngrams(before[split.file] + first, n)
+        before[split.file] = last_letters(before[split.file] + last, n - 1)
 
 
 # ---- The two slow steps again, with NumPy, for the executors that have it ----
@@ -222,40 +222,40 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
 
 
 def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, int]]":
-    """Count the n-grams inside each piece, and add those that cross from one piece to the next."""
+    """Count the n-grams inside each split, and add those that cross from one split to the next."""
     def count(part: Iterable[Run]) -> Iterator[Any]:
         counter = count_ngrams_with_numpy if has_numpy() and n <= 3 else count_ngrams
         return counter((run.letters for run in part), n)
 
     runs = blocks.mapPartitions(lambda part: overlapping_runs(part, n))
     runs.persist(StorageLevel.DISK_ONLY)
-    edges = runs.mapPartitions(lambda part: piece_edges(part, n)).collect()
+    edges = runs.mapPartitions(lambda part: split_edges(part, n)).collect()
     crossing = blocks.context.parallelize(list(count_items(crossing_ngrams(edges, n))), 1)
     counts = runs.mapPartitions(count).union(crossing)
     return counts.filter(lambda pair: b"?" not in pair[0]).reduceByKey(add, tasks)
 
 
 def relative_frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Any]":
-    """Return each n-gram's share among those with its first initial, if that is at least theta."""
+    """Return (n-gram, its relative frequency as text) for those at or above theta."""
     def by_first_initial(pair: Tuple[bytes, int]) -> Tuple[bytes, int]:
         ngram, count = pair
         return ngram[:1], count
 
     totals = counts.map(by_first_initial).reduceByKeyLocally(add)
 
-    def share(pair: Tuple[bytes, int]) -> Iterator[Tuple[bytes, str]]:
+    def with_frequency(pair: Tuple[bytes, int]) -> Iterator[Tuple[bytes, str]]:
         ngram, count = pair
         if theta <= Fraction(count, totals[ngram[:1]]):
             yield ngram, f"{count / totals[ngram[:1]]:.8f}".rstrip("0").rstrip(".")
 
-    return counts.flatMap(share)
+    return counts.flatMap(with_frequency)
 
 
 def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
-    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
-    if all(len(head) < share for head in heads):
+    limit = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    heads = pairs.mapPartitions(lambda part: [list(islice(part, limit))]).collect()
+    if all(len(head) < limit for head in heads):
         return sorted(pair for head in heads for pair in head)
     ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
     # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
@@ -314,55 +314,55 @@ def split_into_blocks(text: Any, start: int, stop: int) -> Iterator[bytes]:
         start = end
 
 
-def make_block(piece: Piece, text: bytes) -> Block:
+def make_block(split: Split, text: bytes) -> Block:
     """Return a Block. Raise BadInput if its text has a NUL, as UTF-16 and archives do."""
     if b"\0" in text:
-        require_utf8(text.decode(errors="replace"), piece.file)
-    return Block(piece, text)
+        require_utf8(text.decode(errors="replace"), split.file)
+    return Block(split, text)
 
 
-def blocks_from_lines(piece: Piece, lines: Iterable[str]) -> Iterator[Block]:
-    """Yield the blocks of a piece's lines. Spark's U+FFFD for a bad byte becomes one again."""
+def blocks_from_lines(split: Split, lines: Iterable[str]) -> Iterator[Block]:
+    """Yield the blocks of a split's lines, turning U+FFFD back into an invalid byte."""
     for joined in join_lines(lines):
         data = joined.encode().replace("\ufffd".encode(), b"\xff")
-        yield from (make_block(piece, text) for text in split_into_blocks(data, 0, len(data)))
+        yield from (make_block(split, text) for text in split_into_blocks(data, 0, len(data)))
 
 
-def blocks_from_disk(piece: Piece) -> Iterator[Block]:
-    """Yield the blocks of a piece of a plain local file. Its lines never pass through Java."""
-    with open(piece.file, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
-        texts = split_into_blocks(data, piece.start, piece.start + piece.length)
+def blocks_from_disk(split: Split) -> Iterator[Block]:
+    """Yield the blocks of a split of a plain local file. Its lines never pass through Java."""
+    with open(split.file, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+        texts = split_into_blocks(data, split.start, split.start + split.length)
         for number, text in enumerate(texts):
-            has_mark = piece.start == number == 0 and text.startswith(BOM_UTF8)
-            yield make_block(piece, text[len(BOM_UTF8):] if has_mark else text)
+            has_bom = split.start == number == 0 and text.startswith(BOM_UTF8)
+            yield make_block(split, text[len(BOM_UTF8):] if has_bom else text)
 
 
 def blocks_from_file(name_and_text: Tuple[str, str]) -> Iterator[Block]:
     """Yield the blocks of a file that wholeTextFiles has read."""
     name, text = name_and_text
-    return blocks_from_lines(Piece(name, 0, len(text)), [text.lstrip("\ufeff")])
+    return blocks_from_lines(Split(name, 0, len(text)), [text.lstrip("\ufeff")])
 
 
-def pieces_of(lines: Any) -> List[Piece]:
-    """Return the piece that each partition of a textFile holds."""
-    pieces = []
+def splits_of(lines: Any) -> List[Split]:
+    """Return the split that each partition of a textFile holds."""
+    splits = []
     for partition in lines._jrdd.partitions():
         file, _, span = partition.inputSplit().toString().rpartition(":")  # NAME:START+LENGTH
         start, length = map(int, span.split("+"))
-        pieces.append(Piece(re.sub("^file:", "", file), start, length))
-    return pieces
+        splits.append(Split(re.sub("^file:", "", file), start, length))
+    return splits
 
 
 def read_blocks(lines: "RDD[str]", tasks: int) -> "RDD[Block]":
     """Return the blocks of a textFile, read in the fastest way that its files allow."""
-    pieces, sc = pieces_of(lines), lines.context
-    if not any(NEEDS_HADOOP.search(piece.file) for piece in pieces):
-        filled = [piece for piece in pieces if piece.length]
+    splits, sc = splits_of(lines), lines.context
+    if not any(NEEDS_HADOOP.search(split.file) for split in splits):
+        filled = [split for split in splits if split.length]
         return sc.parallelize(filled, min(len(filled) or 1, tasks)).flatMap(blocks_from_disk)
-    if len(pieces) > 100 and all(piece.length < 2**20 for piece in pieces):
+    if len(splits) > 100 and all(split.length < 2**20 for split in splits):
         # A task for each of many small files is slow, and wholeTextFiles packs them together.
         return sc.wholeTextFiles(str(lines.name()), tasks).flatMap(blocks_from_file)
-    return lines.mapPartitionsWithIndex(lambda index, part: blocks_from_lines(pieces[index], part))
+    return lines.mapPartitionsWithIndex(lambda index, part: blocks_from_lines(splits[index], part))
 
 
 def utf8_text(block: Block) -> bytes:
@@ -371,7 +371,7 @@ def utf8_text(block: Block) -> bytes:
         block.text.decode()
     except UnicodeDecodeError as error:
         near = block.text[max(error.start - 20, 0):]
-        require_utf8(near.decode(errors="replace"), block.piece.file)
+        require_utf8(near.decode(errors="replace"), block.split.file)
     return block.text
 
 
@@ -463,7 +463,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -607,7 +607,7 @@ def describe_error(error: Exception) -> str:
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     try:
         job()
     except Exception as error:
@@ -617,6 +617,14 @@ def run(job: Callable[[], None]) -> None:
 
 
 # ---- The command ----
+
+
+def fraction(text: str) -> Fraction:
+    """Parse THETA exactly. argparse reports a ValueError, but not a ZeroDivisionError."""
+    try:
+        return Fraction(text)
+    except ZeroDivisionError:
+        raise ValueError(text) from None
 
 
 def parse_args() -> argparse.Namespace:
@@ -629,7 +637,7 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
     parser.add_argument("n", metavar="N", nargs="?", type=int,
                         help=f"for count and rf: words in a sequence, 1 to {MAX_N}")
-    parser.add_argument("theta", metavar="THETA", nargs="?", type=Fraction,
+    parser.add_argument("theta", metavar="THETA", nargs="?", type=fraction,
                         help="for rf: the least frequency to keep, 0 to 1")
     args = parser.parse_args()
     if (args.n is not None) + (args.theta is not None) != len(takes[args.job]):

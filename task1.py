@@ -110,7 +110,7 @@ def predict(cities: "RDD[Optional[str]]", bloom: BloomFilter) -> "RDD[str]":
 
 
 def parse_city(line: str, source: str) -> Optional[str]:
-    """Return the city of a business, with its accents composed, or None if it has none.
+    """Return the city of a business in Unicode's NFC form, or None if it has none.
 
     >>> parse_city('{"name": "Ice & Co", "city": "Tempe"}', "first.json")
     'Tempe'
@@ -231,7 +231,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -375,7 +375,7 @@ def describe_error(error: Exception) -> str:
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     try:
         job()
     except Exception as error:

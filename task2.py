@@ -108,8 +108,8 @@ def expected_bits(keys: float) -> float:
     >>> round(expected_bits(10)), round(expected_bits(1000))
     (10, 422)
     """
-    chances = (2.0 ** -min(r + 1, BITS - 1) / BITMAPS for r in range(BITS))
-    return BITMAPS * sum(1 - (1 - chance) ** keys for chance in chances)
+    probabilities = (2.0 ** -min(r + 1, BITS - 1) / BITMAPS for r in range(BITS))
+    return BITMAPS * sum(1 - (1 - probability) ** keys for probability in probabilities)
 
 
 def bitmap_estimate(bitmaps: int) -> float:
@@ -137,7 +137,7 @@ class BadRecord(Exception):
 
 
 def parse_city(line: str) -> Optional[str]:
-    """Return the city of a business, with its accents composed, or None if that is null.
+    """Return the city of a business in Unicode's NFC form, or None if it is null.
 
     >>> parse_city('{"name": "Ice & Co", "city": "Tempe"}')
     'Tempe'
@@ -247,7 +247,10 @@ class ConnectionListener(StreamingListener):
 
 
 def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
-    """Return a socket's lines as a stream. Options given to spark-submit override our defaults."""
+    """Create the StreamingContext, and return a DStream of the socket's lines.
+
+    Options given to spark-submit override our defaults.
+    """
     try:
         socket.getaddrinfo(socket.gethostname(), None)
     except OSError:  # Spark needs an address, and this machine's name has none
@@ -287,7 +290,7 @@ def run_stream(
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job and exit. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     status = 1
     try:
         job()
@@ -335,6 +338,7 @@ def main() -> None:
     estimator = textbook_estimate if args.estimator == "textbook" else bitmap_estimate
 
     def note_batch(batch: "RDD[Summary]") -> None:
+        """Count the skipped lines, and start the output once a city has arrived."""
         parts = batch.collect()
         output.skip([line for part in parts for line in part.skipped])
         if any(part.cities for part in parts):

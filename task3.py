@@ -42,7 +42,7 @@ Json = Dict[str, Any]
 
 
 class Parsed(NamedTuple):
-    """What some lines of the stream held."""
+    """The tags of each tweet in some lines, and the unreadable lines."""
 
     tweets: List[List[str]]  # each tweet's tags
     skipped: List[str]  # the lines that could not be read
@@ -120,7 +120,7 @@ def parse_lines(lines: Iterable[str]) -> Parsed:
     return Parsed(tweets, skipped)
 
 
-def sample_socket(args: argparse.Namespace, consume: Consumer, done: Event) -> None:
+def read_socket(args: argparse.Namespace, consume: Consumer, done: Event) -> None:
     """Read tweets from the socket. Executors parse them, and the driver gets them in order."""
     def consume_batch(batch: Any) -> None:
         for parsed in batch.collect():
@@ -207,7 +207,7 @@ def tags_in_text(text: str) -> List[str]:
 
 
 def is_safe_name(text: Any) -> bool:
-    """Return whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    """Return whether a tag or handle is one cell, and no formula. Raise NotUtf8 if damaged."""
     if not text:
         return False
     if BAD_BYTE in expect(str, text):
@@ -226,7 +226,7 @@ def extended_form(tweet: Any) -> Optional[Json]:
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
-    """Return a retweet's original, or the retweet if the message lacks that; else None."""
+    """Return the retweeted tweet, or `tweet` if that is missing; None for a non-retweet."""
     for link in expect(list, field(tweet, "referenced_tweets", "referenced_posts")) or []:
         if field(link, "type") == "retweeted":
             if "text" in link or "entities" in link:
@@ -324,7 +324,7 @@ RULES_TIMEOUT = 3  # seconds: removing our rule must not hold up a stop
 
 
 def seconds_to_wait(status: int, failures: int) -> float:
-    """Return X's wait after this many failures in a row. A status of 0 is a network error.
+    """Return the backoff delay after this many failures. A status of 0 is a network error.
 
     >>> [[seconds_to_wait(status, n) for n in (1, 2, 99)] for status in (0, 503, 429)]
     [[0.25, 0.5, 16], [5, 10, 320], [60, 120, 320]]
@@ -490,7 +490,7 @@ class XStream:
         self.rule.remove(new_client(self.token))
 
 
-def sample_x(args: argparse.Namespace, consume: Consumer, done: Event) -> None:
+def read_x(args: argparse.Namespace, consume: Consumer, done: Event) -> None:
     """Read tweets from X until the time is up, the job is done or a signal comes."""
     with closing(XStream(args.source, args.rule, consume)) as stream, suppress(KeyboardInterrupt):
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -574,7 +574,10 @@ class ConnectionListener(StreamingListener):
 
 
 def socket_lines(host: str, port: int, batch: int) -> "DStream[str]":
-    """Return a socket's lines as a stream. Options given to spark-submit override our defaults."""
+    """Create the StreamingContext, and return a DStream of the socket's lines.
+
+    Options given to spark-submit override our defaults.
+    """
     try:
         socket.getaddrinfo(socket.gethostname(), None)
     except OSError:  # Spark needs an address, and this machine's name has none
@@ -614,7 +617,7 @@ def run_stream(
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job and exit. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     status = 1
     try:
         job()
@@ -675,7 +678,7 @@ def main() -> None:
         if sample.tweets == args.max_tweets:
             done.set()
 
-    (sample_socket if args.source == "socket" else sample_x)(args, consume, done)
+    (read_socket if args.source == "socket" else read_x)(args, consume, done)
     output.close()
 
 

@@ -36,7 +36,7 @@ from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.accumulators import AddingAccumulatorParam
 
 MIN_AUTHORS = 5
-AT_ONCE = 50_000  # Spark moves one summary of this many tweets much faster than the tweets
+BATCH_SIZE = 50_000  # Spark moves one summary of this many tweets much faster than the tweets
 WINDOWS = {"day": (86400, "%Y-%m-%d"), "hour": (3600, "%Y-%m-%dT%H")}  # seconds, and the label
 UNKNOWN = -1  # in place of a user or a window
 NOBODY = (UNKNOWN, "")
@@ -69,7 +69,7 @@ class Skipped(NamedTuple):
 
 
 class Activity(NamedTuple):
-    """What is known of one user."""
+    """A user's number of tweets, and latest handle."""
 
     tweets: int
     latest_id: int  # of the tweets that have a handle
@@ -77,7 +77,7 @@ class Activity(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """What the outputs need of some tweets."""
+    """The counts by window, user and tag of one batch of tweets."""
 
     windows: Dict[int, int]  # how many tweets each has
     tagged: List[Tuple[int, Tuple[str, ...]]]  # the id and tags of each tweet with a tag
@@ -158,7 +158,7 @@ def trend_score(now: int, before: int) -> Fraction:
 
 
 def tsv_line(row: Iterable[Any]) -> str:
-    r"""Join cells with tabs. In a spreadsheet, a cell that starts with " would swallow later rows.
+    r"""Join cells with tabs. A cell that starts with a double quote gets a ', for spreadsheets.
 
     >>> print(tsv_line(['"tea']), end="")
     '"tea
@@ -179,9 +179,9 @@ def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
 
 def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
-    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
-    if all(len(head) < share for head in heads):
+    limit = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    heads = pairs.mapPartitions(lambda part: [list(islice(part, limit))]).collect()
+    if all(len(head) < limit for head in heads):
         return sorted(pair for head in heads for pair in head)
     ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
     # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
@@ -190,7 +190,7 @@ def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]
 
 
 def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
-    """Keep, for each id, the last edit's copy with the most tags. An edit cancels earlier ids."""
+    """Keep one copy of each id (the last edit, then the most tags), and drop older versions."""
     def by_id(tweet: Tweet) -> Iterator[Tuple[str, Any]]:
         yield str(tweet.id), tweet  # as text: ids end alike, so as numbers they would hash alike
         for old in tweet.replaces:
@@ -207,7 +207,7 @@ def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
 def tags_by_tweet(summaries: "RDD[Summary]") -> Iterator[Tuple[Any, ...]]:
     """Yield the id and the tags of each tweet that has any, in order of id."""
     tagged = summaries.flatMap(lambda summary: summary.tagged)
-    return ((number, *tags) for number, tags in collect_sorted(tagged))
+    return ((tweet_id, *tags) for tweet_id, tags in collect_sorted(tagged))
 
 
 def top_users(summaries: "RDD[Summary]", top: int) -> List[Tuple[Any, str, int]]:
@@ -236,7 +236,7 @@ def tag_counts(reports: "RDD[TagReport]") -> "RDD[Tuple[str, int]]":
     return reports.map(lambda report: (report.tag, sum(report.uses.values())))
 
 
-def top_by_window(reports: "RDD[TagReport]", top: int) -> List[Tuple[int, str, int]]:
+def top_window_tag_pairs(reports: "RDD[TagReport]", top: int) -> List[Tuple[int, str, int]]:
     """Return the highest counts of any tag in any window, as (window, tag, count)."""
     def counts(report: TagReport) -> Any:
         return [((window, report.tag), n) for window, n in report.uses.items() if window != UNKNOWN]
@@ -335,7 +335,7 @@ def tags_in_text(text: str) -> List[str]:
 
 
 def is_safe_name(text: Any) -> bool:
-    """Return whether a tag or handle is safe in a line of output: one cell, and no formula."""
+    """Return whether a tag or handle is one cell, and no formula. Raise NotUtf8 if damaged."""
     if not text:
         return False
     if BAD_BYTE in expect(str, text):
@@ -354,7 +354,7 @@ def extended_form(tweet: Any) -> Optional[Json]:
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
-    """Return a retweet's original, or the retweet if the message lacks that; else None."""
+    """Return the retweeted tweet, or `tweet` if that is missing; None for a non-retweet."""
     for link in expect(list, field(tweet, "referenced_tweets", "referenced_posts")) or []:
         if field(link, "type") == "retweeted":
             if "text" in link or "entities" in link:
@@ -450,7 +450,7 @@ MIDNIGHTS: Dict[Tuple[str, str], Optional[float]] = {}  # reading a date is slow
 
 
 def midnight(day: str, zone: str) -> Optional[float]:
-    """Return the start of a day in a time zone as seconds since 1970, or None if it is no day.
+    """Return the start of a day in a time zone as seconds since 1970, or None if it is invalid.
 
     >>> midnight("1970-01-02", "+01:00"), midnight("Fri Jan 02 1970", "Z")
     (82800.0, 86400.0)
@@ -500,18 +500,19 @@ def lower_case(tag: str) -> str:
 
 def user_of(tweet: Json, message: Json) -> Tuple[int, str]:
     """Return the id and the handle of a tweet's author: UNKNOWN and "" where they are missing."""
-    user, number = field(tweet, "user", "author", "account"), tweet.get("author_id")
+    user, user_id = field(tweet, "user", "author", "account"), tweet.get("author_id")
     if not user:
         linked = expect(list, field(message.get("includes"), "users")) or []
-        user = next((one for one in linked if field(one, "id") == number), None)
-    own_number = field(user, "id_str", "id")
-    number = number if own_number is None else own_number
+        user = next((one for one in linked if field(one, "id") == user_id), None)
+    own_id = field(user, "id_str", "id")
+    user_id = user_id if own_id is None else own_id
     names = "screen_name", "acct", "username"
     handle = field(user, *names) or field(tweet, *names)
-    return UNKNOWN if number is None else parse_id(number), handle if is_safe_name(handle) else ""
+    handle = handle if is_safe_name(handle) else ""
+    return UNKNOWN if user_id is None else parse_id(user_id), handle
 
 
-def earlier_ids(number: int, tweet: Json) -> Tuple[int, ...]:
+def earlier_ids(tweet_id: int, tweet: Json) -> Tuple[int, ...]:
     """Return the ids of an edited tweet's earlier versions.
 
     >>> earlier_ids(7, {"editState": {"editTweetIds": [6, 7]}})
@@ -522,18 +523,19 @@ def earlier_ids(number: int, tweet: Json) -> Tuple[int, ...]:
     while isinstance(edits, dict):
         edits = field(edits, "edit_tweet_ids", "editTweetIds", "initial", "edit",
                       "editControlInitial")
-    return tuple(old for old in map(parse_id, as_list(edits)) if old < number) if edits else ()
+    return tuple(old for old in map(parse_id, as_list(edits)) if old < tweet_id) if edits else ()
 
 
 def parse_tweet(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
     """Turn a JSON record into a Tweet. `message` is the response or line that holds it."""
-    number = parse_id(field(record, "id_str", "id"))
+    tweet_id = parse_id(field(record, "id_str", "id"))
     seconds = parse_time(field(record, "created_at", "date"))
     original = original_of(record, message)
-    whole = match_note(record, notes[seconds]) if seconds in notes else original or record
+    whole = original or (match_note(record, notes[seconds]) if seconds in notes else record)
     window = UNKNOWN if seconds is None or seconds < 0 else int(seconds // window_seconds)
-    return Tweet(number, tuple(map(lower_case, tags_of(whole))), *user_of(record, message), window,
-                 bool(original), earlier_ids(number, record), str(whole.get("edited_at") or ""))
+    user_id, handle = user_of(record, message)
+    return Tweet(tweet_id, tuple(map(lower_case, tags_of(whole))), user_id, handle, window,
+                 bool(original), earlier_ids(tweet_id, record), str(whole.get("edited_at") or ""))
 
 
 # ---- Arrays, and X's archive ----
@@ -593,7 +595,7 @@ def json_texts(lines: Iterable[str], source: str) -> Iterator[str]:
 
 
 def first_lines(sc: Any, name: str) -> List[Tuple[str, int]]:
-    """Return the start and length of a file's first two filled lines, without loading them."""
+    """Return (first 100 bytes, length) for each of a file's first two non-blank lines."""
     hadoop, (fs, where) = sc._jvm.org.apache.hadoop, hadoop_path(sc, to_uri(name))
     codec = hadoop.io.compress.CompressionCodecFactory(fs.getConf()).getCodec(where)
     stream = codec.createInputStream(fs.open(where)) if codec else fs.open(where)
@@ -656,14 +658,14 @@ def match_note(tweet: Json, notes: List[Json]) -> Json:
 
     A note has no tweet id. It is from the same second, and starts with the same words.
     """
-    def words_of(post: Any) -> str:
+    def comparable_text(post: Any) -> str:
         return re.sub(r"^(@\w+\s+)+", "", html.unescape(text_of(post) or ""))
 
     def common_prefix_length(note: Any) -> int:
-        return len(os.path.commonprefix([words_of(note), words_of(tweet)]))
+        return len(os.path.commonprefix([comparable_text(note), comparable_text(tweet)]))
 
     best = max(notes, key=common_prefix_length)
-    uncut = re.split("…|https?://", words_of(tweet))[0].rstrip()
+    uncut = re.split("…|https?://", comparable_text(tweet))[0].rstrip()
     return best if common_prefix_length(best) >= max(min(len(uncut), 100), 20) else tweet
 
 
@@ -785,7 +787,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -929,7 +931,7 @@ def describe_error(error: Exception) -> str:
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     try:
         job()
     except Exception as error:
@@ -968,7 +970,7 @@ def main() -> None:
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
     tweets = deduplicate(copies, task_count(sc, files))
-    summaries = tweets.mapPartitions(lambda part: chunks(part, AT_ONCE)).map(summarise)
+    summaries = tweets.mapPartitions(lambda part: chunks(part, BATCH_SIZE)).map(summarise)
     summaries.persist(StorageLevel.DISK_ONLY)
     in_window = summaries.map(lambda summary: summary.windows).fold(Counter(), merge_counters)
     skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
@@ -988,7 +990,7 @@ def main() -> None:
         "hashtags": (pair for _, pair in collect_sorted(counts.keyBy(rank))),
         "tweet_hashtags": tags_by_tweet(summaries),
         "top_users": top_users(summaries, args.top),
-        "top_by_window": with_window_labels(top_by_window(reports, args.top)),
+        "top_by_window": with_window_labels(top_window_tag_pairs(reports, args.top)),
         "trending": with_window_labels(trends(reports, windows, args.top)),
     }
     write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})

@@ -40,7 +40,7 @@ TOTALS = ("bottles_sold", "dollars_sold", "winery_bottles_sold", "winery_dollars
 TOGETHER = "most_purchased_together"
 ALL = ""  # in place of a variety
 MAX_BASKET = 2000  # different wines in one transaction, whose pairs grow as the square
-AT_ONCE = 50_000  # Spark moves one summary of this many rows much faster than the rows
+BATCH_SIZE = 50_000  # Spark moves one summary of this many rows much faster than the rows
 
 
 class Sale(NamedTuple):
@@ -66,7 +66,7 @@ Totals = Dict[Tuple[str, str], Dict[Any, Decimal]]  # by (analysis, variety), th
 
 
 def fold_case(name: str) -> str:
-    """Return a name in a form that is the same in any case.
+    """Return a name normalised for a comparison that ignores case.
 
     >>> fold_case("Pinot NOIR")
     'pinot noir'
@@ -181,9 +181,9 @@ def compute_totals(summaries: "RDD[Summary]", varieties: Set[str], tasks: int) -
 
 def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
-    share = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
-    heads = pairs.mapPartitions(lambda part: [list(islice(part, share))]).collect()
-    if all(len(head) < share for head in heads):
+    limit = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
+    heads = pairs.mapPartitions(lambda part: [list(islice(part, limit))]).collect()
+    if all(len(head) < limit for head in heads):
         return sorted(pair for head in heads for pair in head)
     ordered: Any = pairs.sortByKey(numPartitions=pairs.count() // at_once + 1)
     # This is toLocalIterator, which on Spark 2.3 would end in silence if a task failed.
@@ -196,7 +196,7 @@ def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
     lines = (
         summaries.flatMap(lambda summary: summary.baskets.items())
         .reduceByKey(iadd, tasks)
-        .mapPartitions(lambda baskets: chunks(baskets, AT_ONCE))
+        .mapPartitions(lambda baskets: chunks(baskets, BATCH_SIZE))
         .flatMap(baskets_by_wine)
         .reduceByKey(iadd, tasks)
         .map(lambda pair: (pair[0], best_partners(*pair)))
@@ -210,7 +210,7 @@ COLUMNS = ["index", "country", "description", "designation", "points", "price", 
            "region1", "region2", "variety", "winery", "quantity", "user", "datetime"]
 SALE, TRANSACTION = ["index", "winery", "variety", "price", "quantity"], ["user", "datetime"]
 MAX_CELL = 4_000_000  # characters
-MAX_TITLE = 5  # filled cells in a row above the header; a purchase has more
+MAX_TITLE = 5  # non-empty cells in a row above the header; a purchase has more
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y",
                "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y")
 # The course's form, on a day that every month has. Such a date needs no slow strptime.
@@ -250,46 +250,46 @@ class StylesSeen(NamedTuple):
     """The state of a Styles, in a form that Spark can send to the driver."""
 
     examples: Dict[Tuple[str, ...], str]  # for each set of styles, a cell that fits just those
-    unclear: str  # a cell with more than one meaning, or ""
+    ambiguous: str  # a cell with more than one meaning, or ""
 
 
 class Styles:
-    """The styles of an input's numbers or dates. An unclear cell is allowed only if all fit one.
+    """Tracks the formats of numbers or dates, and rejects an ambiguous cell if they are mixed.
 
-    >>> numbers = Styles("write every read_number with a decimal point")
+    >>> numbers = Styles("write every number with a decimal point")
     >>> numbers.note("15", (".", ","))
     >>> numbers.note("1.200", (".",), is_clear=False)
     """
 
     def __init__(self, hint: str) -> None:
-        self.hint, self.unclear = hint, ""
+        self.hint, self.ambiguous = hint, ""
         self.examples: Dict[Tuple[str, ...], str] = {}
 
     def note(self, cell: str, styles: Tuple[str, ...], is_clear: bool = True) -> None:
         """Record the styles that a cell fits. Raise BadInput if that leaves a cell in doubt."""
         self.examples.setdefault(styles, cell)
-        self.unclear = self.unclear or ("" if is_clear else cell)
+        self.ambiguous = self.ambiguous or ("" if is_clear else cell)
         self.require_one_style()
 
     def seen(self) -> StylesSeen:
         """Return what has been noted."""
-        return StylesSeen(self.examples, self.unclear)
+        return StylesSeen(self.examples, self.ambiguous)
 
     def merge(self, other: StylesSeen) -> None:
         """Add what was noted in another file."""
         self.examples = {**other.examples, **self.examples}
-        self.unclear = self.unclear or other.unclear
+        self.ambiguous = self.ambiguous or other.ambiguous
         self.require_one_style()
 
     def require_one_style(self) -> None:
-        """Raise BadInput if a cell is unclear, and no one style fits all cells."""
-        if self.unclear and not set.intersection(*map(set, self.examples)):
-            others = " and ".join(ascii(c) for c in self.examples.values() if c != self.unclear)
-            raise BadInput(f"{self.unclear!a} is unclear beside {others}; {self.hint}")
+        """Raise BadInput if a cell is ambiguous, and no one style fits all cells."""
+        if self.ambiguous and not set.intersection(*map(set, self.examples)):
+            others = " and ".join(ascii(c) for c in self.examples.values() if c != self.ambiguous)
+            raise BadInput(f"{self.ambiguous!a} is ambiguous beside {others}; {self.hint}")
 
 
 class FileReport(NamedTuple):
-    """What one file shows that could change the meaning of another."""
+    """A file's formats, delimiter and header, for checking that the files agree."""
 
     numbers: StylesSeen
     dates: StylesSeen
@@ -327,7 +327,7 @@ def day_readings(text: str) -> Dict[str, str]:
 
 
 def to_utc(day: str, clock: str, offset: str) -> Tuple[str, str]:
-    """Return a day and clock in UTC. If they are unclear, the offset stays in the clock.
+    """Return a day and clock in UTC. If they are ambiguous, the offset stays in the clock.
 
     >>> to_utc("2020-01-02", "00:30", "+0100")
     ('2020-01-01', '23:30')
@@ -412,9 +412,9 @@ class RowReader:
         self.width = max(place for place, name in enumerate(names, 1) if name)
 
     def read_number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
-        """Parse a number that `fits`.
+        """Parse a number that passes `fits`.
 
-        If it has two meanings, only a comma-separated file settles it.
+        Only a comma-separated file may have 1,200 for 1200.
         """
         values = {point: value for point, value in number_readings(cell).items() if fits(value)}
         if not values:
@@ -433,7 +433,7 @@ class RowReader:
         if not cell_text(winery):
             raise BadRow("no winery")
         wine = self.read_number(index.lstrip("\ufeff"), "whole-number index",
-                           lambda value: value == int(value) and "E" not in index.upper())
+                                lambda value: value == int(value) and "E" not in index.upper())
         winery = unicodedata.normalize("NFC", re.sub(r"\n+|\t", " ", winery))
         return Sale(int(wine), winery, fold_case(cell_text(variety)),
                     self.read_number(price.strip("$").strip(), "price", lambda value: True),
@@ -530,7 +530,7 @@ def read_file(lines: Iterable[str], source: str, skipped: Any,
 
 
 def require_agreement(reports: List[FileReport], source: str) -> None:
-    """Raise BadInput if these files' rows could be read differently as one file."""
+    """Raise BadInput if the files' number formats, date formats or columns conflict."""
     joined = RowReader(",")
     reordered = [one for one in reports if one.header and not is_default_order(one.header)][:2]
     for report in reports:
@@ -634,7 +634,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return the files of a full name or glob. The part of it that exists is never a pattern."""
+    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -778,7 +778,7 @@ def describe_error(error: Exception) -> str:
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. A user's trouble takes one line, and a bug keeps its traceback."""
+    """Run the job. Print an input error as one line, and let a bug show its traceback."""
     try:
         job()
     except Exception as error:
@@ -854,14 +854,14 @@ def main() -> None:
     settings = sc._jsc.hadoopConfiguration()
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
     files = input_files(sc, args.input, args.outputs.values())
-    lines, tasks = read_lines(sc, files), task_count(sc, files)
+    lines, names, tasks = read_lines(sc, files), list(files), task_count(sc, files)
 
     skipped = sc.accumulator(0) if args.skip_bad_rows else None
     reports = sc.accumulator([], AddingAccumulatorParam([]))
 
     def summarise(index: int, file: Iterable[str]) -> Iterator[Summary]:
-        purchases = read_file(file, args.input, skipped, lambda one: reports.add([(index, one)]))
-        return map(summarise_purchases, chunks(purchases, AT_ONCE))
+        purchases = read_file(file, names[index], skipped, lambda one: reports.add([(index, one)]))
+        return map(summarise_purchases, chunks(purchases, BATCH_SIZE))
 
     # With coalesce, small files share a task, and each is still read on its own.
     summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)

@@ -100,19 +100,19 @@ def test_numpy_counts_the_same_ngrams(runs, n):
 
 
 @given(st.lists(st.lists(st.text("ab", max_size=4), max_size=4), max_size=4), st.integers(1, 5))
-def test_runs_and_edges_hold_each_ngram_once_and_one_edge_a_piece(pieces, n):
+def test_runs_and_edges_hold_each_ngram_once_and_one_edge_a_split(splits, n):
     blocks = [
-        ngram_tasks.Block(ngram_tasks.Piece("file", start, 1), " ".join(letters).encode())
-        for start, piece in enumerate(pieces)
-        for letters in piece
+        ngram_tasks.Block(ngram_tasks.Split("file", start, 1), " ".join(letters).encode())
+        for start, split in enumerate(splits)
+        for letters in split
     ]
     runs = list(ngram_tasks.overlapping_runs(blocks, n))
-    edges = list(ngram_tasks.piece_edges(runs, n))
+    edges = list(ngram_tasks.split_edges(runs, n))
     found = [*(ngram_tasks.ngrams(run.letters, n) for run in runs)]
     found += ngram_tasks.crossing_ngrams(edges, n)
-    whole = "".join(map("".join, pieces)).encode()
+    whole = "".join(map("".join, splits)).encode()
     assert Counter(sum(found, [])) == Counter(ngram_tasks.ngrams(whole, n))
-    assert len(edges) == sum(map(bool, pieces))
+    assert len(edges) == sum(map(bool, splits))
 
 
 @pytest.mark.skipif("SPARK_SUBMIT" in os.environ, reason="the graders' stack has no NumPy anyway")
@@ -152,9 +152,9 @@ def test_the_sample(call, tmp_path):
 
 
 @given(TEXT.map(str.encode), st.integers(1, 9))
-def test_pieces_cover_a_file_once_and_cut_no_word(text, step):
-    pieces = [(start, min(start + step, len(text))) for start in range(0, len(text), step)]
-    blocks = [block for piece in pieces for block in ngram_tasks.split_into_blocks(text, *piece)]
+def test_splits_cover_a_file_once_and_cut_no_word(text, step):
+    splits = [(start, min(start + step, len(text))) for start in range(0, len(text), step)]
+    blocks = [block for split in splits for block in ngram_tasks.split_into_blocks(text, *split)]
     assert b"".join(blocks) == text
     assert all(block[0] in b" \t\n\r\f" for block in blocks[1:])
 

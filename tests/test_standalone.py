@@ -112,6 +112,7 @@ def test_help_has_examples_that_parse_and_name_real_files(script, typed, capsys)
         ("ngram_tasks.py count a b 101", "1 to 100"),
         ("ngram_tasks.py rf a b 2 1.5", "0 to 1"),
         ("ngram_tasks.py rf a b 2 nan", "THETA"),
+        ("ngram_tasks.py rf a b 2 1/0", "THETA"),
         ("ngram_tasks.py lengths a b 2", "lengths takes"),
         ("wine_analysis.py a", "INPUT OUTPUT_DIR"),
         ("wine_analysis.py a b --variety winery", "same"),

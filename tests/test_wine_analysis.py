@@ -356,8 +356,8 @@ def test_a_nul_outside_the_used_cells_does_no_harm(result):
 @pytest.mark.parametrize(
     "name, quoted",
     [
-        ("two_number_styles.csv", "line 2: '1.200' is unclear beside '15,50'"),
-        ("two_date_styles.csv", "'1/2/2020' is unclear beside '2020-01-02T03:04:05'"),
+        ("two_number_styles.csv", "line 2: '1.200' is ambiguous beside '15,50'"),
+        ("two_date_styles.csv", "'1/2/2020' is ambiguous beside '2020-01-02T03:04:05'"),
         ("nulls.csv", "has no user"),
     ],
 )
@@ -380,8 +380,8 @@ def test_ambiguous_cells_are_refused(refusal, tmp_path, name, quoted):
         ("when", ["Jan 2, 2020", "2 Jan 2020"]),
     ],
 )
-def test_an_unclear_cell_among_other_styles_in_any_order(parsed, column, cells, step):
-    with pytest.raises(wine_analysis.BadInput, match="is unclear") as stop:
+def test_an_ambiguous_cell_among_other_styles_in_any_order(parsed, column, cells, step):
+    with pytest.raises(wine_analysis.BadInput, match="is ambiguous") as stop:
         parsed(table(row(**{column: cell}) for cell in cells[::step]))
     assert all(cell.removesuffix(" 10:15") in str(stop.value) for cell in (cells[0], cells[-1]))
 
@@ -394,7 +394,7 @@ def test_a_databases_null_is_an_empty_cell(parsed):
 
 
 def test_a_transaction_may_span_summaries(result):
-    rows = [row(1, notes=""), *[row(3, user="Bob", notes="")] * wine_analysis.AT_ONCE, row(2)]
+    rows = [row(1, notes=""), *[row(3, user="Bob", notes="")] * wine_analysis.BATCH_SIZE, row(2)]
     assert result(rows)["most_purchased_together.csv"] == ["1\t2\t1", "2\t1\t1", "3\tNone\t0"]
 
 
@@ -414,8 +414,8 @@ def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
 @pytest.mark.parametrize(
     "name, cells",
     [
-        ("wine_styles", ["'1.200' is unclear", "'15,50'"]),
-        ("wine_dates", ["'1/2/2020' is unclear", "'2020-01-02'"]),
+        ("wine_styles", ["'1.200' is ambiguous", "'15,50'"]),
+        ("wine_dates", ["'1/2/2020' is ambiguous", "'2020-01-02'"]),
         ("wine_split", ["'2,US,d,,10,90,", "Designation,Price,Points", "give every file a header"]),
     ],
 )
@@ -447,3 +447,9 @@ def test_a_winery_that_starts_with_a_quote_swallows_no_row(result):
         "winery_bottles_sold.csv"
     ]
     assert list(csv.reader(lines, delimiter="\t")) == [["'\"Hall", "2"], ["Alder", "1"]]
+
+
+def test_a_bad_row_in_a_folder_names_its_file(refusal, save, tmp_path):
+    for name, rows in {"a": [row()], "b": [], "c": [row(price="")], "d": [row()]}.items():
+        save(f"in/{name}.csv", table(rows))
+    assert "in/c.csv, line 2" in refusal(wine_analysis, tmp_path / "in", tmp_path / "out")
