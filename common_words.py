@@ -25,7 +25,7 @@ from typing import Any, Callable, Dict, Iterable, Iterator, List, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext
 
-BATCH_SIZE = 1000  # one long text is split much faster than many short ones
+LINES_PER_BATCH = 1000  # one long text is split much faster than many short ones
 
 
 def words(text: bytes) -> List[bytes]:
@@ -51,7 +51,7 @@ def word_counts(lines: "RDD[str]", damage: Any) -> "RDD[Tuple[str, int]]":
     """Count each partition's words. The accumulator `damage` counts text that is not UTF-8."""
     def count(part: Iterable[str]) -> Iterator[Tuple[str, int]]:
         counts: "Counter[bytes]" = Counter()
-        for batch in chunks(part, BATCH_SIZE):
+        for batch in chunks(part, LINES_PER_BATCH):
             text = " ".join(batch)
             damage.add(int(is_damaged(text)))
             counts.update(words(text.encode()))
@@ -121,7 +121,7 @@ def raise_for_damaged_word(sc: SparkContext, word: str, files: "Files") -> None:
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
-BYTES_PER_TASK = 100_000_000
+BYTES_PER_TASK = 128 * 2**20  # as much as a block on HDFS
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 

@@ -34,9 +34,10 @@ from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
+from pyspark.accumulators import AddingAccumulatorParam
 
 MAX_N = 100
-BLOCK_BYTES = 2**18
+BLOCK_BYTES = 2**19
 NEEDS_HADOOP = re.compile(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$")  # a URI, or compressed
 
 # Tables for bytes.translate.
@@ -60,13 +61,6 @@ class Block(NamedTuple):
 
     split: Split
     text: bytes
-
-
-class Run(NamedTuple):
-    """A block's initials, prefixed with the previous n - 1 initials of its split."""
-
-    split: Split
-    letters: bytes
 
 
 class Edges(NamedTuple):
@@ -144,34 +138,24 @@ def last_letters(letters: bytes, count: int) -> bytes:
     return letters[-count:] if count else b""
 
 
-def overlapping_runs(blocks: Iterable[Block], n: int) -> Iterator[Run]:
-    """Yield a run for each block, so that every n-gram of a split lies in exactly one run.
+def overlapping_runs(blocks: Iterable[Block], n: int, report: Any) -> Iterator[bytes]:
+    """Yield each block's initials, after the n - 1 before them, and report each split's Edges.
 
-    >>> blocks = [Block("split", b"The quick brown"), Block("split", b"fox")]
-    >>> [run.letters for run in overlapping_runs(blocks, 3)]
+    So every n-gram of a split lies in exactly one of these runs.
+
+    >>> list(overlapping_runs([Block("s", b"The quick brown"), Block("s", b"fox")], 3, print))
+    Edges(split='s', first=b'Tq', last=b'bf')
     [b'Tqb', b'qbf']
     """
     find = initials_with_numpy if has_numpy() else initials
     for split, its_blocks in groupby(blocks, attrgetter("split")):
-        letters = b""
+        first = run = b""
         for block in its_blocks:
-            letters = last_letters(letters, n - 1) + find(block.text)
-            yield Run(split, letters)
-
-
-def split_edges(runs: Iterable[Run], n: int) -> Iterator[Edges]:
-    """Yield the edges of each split.
-
-    >>> list(split_edges([Run("split", b"T"), Run("split", b"Tqbf")], 3))
-    [Edges(split='split', first=b'Tq', last=b'bf')]
-    """
-    for split, its_runs in groupby(runs, attrgetter("split")):
-        first = last = b""
-        for _, letters in its_runs:
+            run = last_letters(run, n - 1) + find(block.text)
             if len(first) < n - 1:  # then this run still starts where the split does
-                first = letters[:n - 1]
-            last = last_letters(letters, n - 1)
-        yield Edges(split, first, last)
+                first = run[:n - 1]
+            yield run
+        report(Edges(split, first, last_letters(run, n - 1)))
 
 
 def crossing_ngrams(edges: Iterable[Edges], n: int) -> Iterator[List[bytes]]:
@@ -208,14 +192,16 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
     """Return count_ngrams(runs, n), using a table with one cell for each possible n-gram."""
     import numpy
 
-    table = numpy.zeros((len(INITIALS),) * n, numpy.int64)
+    base = len(INITIALS)
+    table = numpy.zeros((base,) * n, numpy.int64)
     for letters in (letters for letters in runs if len(letters) >= n):
-        codes = numpy.frombuffer(letters.translate(DIGITS), numpy.uint8)
-        shifted = [codes[i:len(codes) - n + 1 + i] for i in range(n)]
-        cells = numpy.ravel_multi_index(shifted, table.shape)
+        digits = numpy.frombuffer(letters.translate(DIGITS), numpy.uint8)
+        cells = numpy.zeros(len(digits) - n + 1, numpy.int32)
+        for i in range(n):  # an n-gram's cell is its digits, read as one number
+            cells = cells * base + digits[i:i + len(cells)]
         table += numpy.bincount(cells, minlength=table.size).reshape(table.shape)
     for cell, count in zip(numpy.argwhere(table).tolist(), table[table > 0].tolist()):
-        yield bytes([INITIALS[code] for code in cell]), count
+        yield bytes([INITIALS[digit] for digit in cell]), count
 
 
 # ---- The jobs, on RDDs ----
@@ -223,15 +209,16 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
 
 def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, int]]":
     """Count the n-grams inside each split, and add those that cross from one split to the next."""
-    def count(part: Iterable[Run]) -> Iterator[Any]:
-        counter = count_ngrams_with_numpy if has_numpy() and n <= 3 else count_ngrams
-        return counter((run.letters for run in part), n)
+    edges: Any = blocks.context.accumulator([], AddingAccumulatorParam([]))
 
-    runs = blocks.mapPartitions(lambda part: overlapping_runs(part, n))
-    runs.persist(StorageLevel.DISK_ONLY)
-    edges = runs.mapPartitions(lambda part: split_edges(part, n)).collect()
-    crossing = blocks.context.parallelize(list(count_items(crossing_ngrams(edges, n))), 1)
-    counts = runs.mapPartitions(count).union(crossing)
+    def count(part: Iterable[Block]) -> Iterator[Any]:
+        counter = count_ngrams_with_numpy if has_numpy() and n <= 3 else count_ngrams
+        return counter(overlapping_runs(part, n, lambda found: edges.add([found])), n)
+
+    inside = blocks.mapPartitions(count).persist(StorageLevel.DISK_ONLY)
+    inside.count()  # this fills the accumulator; a task that ran twice has added its edges twice
+    crossing = list(count_items(crossing_ngrams(set(edges.value), n)))
+    counts = inside.union(blocks.context.parallelize(crossing, 1))
     return counts.filter(lambda pair: b"?" not in pair[0]).reduceByKey(add, tasks)
 
 
@@ -378,7 +365,7 @@ def utf8_text(block: Block) -> bytes:
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
-BYTES_PER_TASK = 100_000_000
+BYTES_PER_TASK = 128 * 2**20  # as much as a block on HDFS
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 

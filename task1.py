@@ -146,7 +146,7 @@ def require_city_field(cities: "RDD[Optional[str]]", source: str) -> None:
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
-BYTES_PER_TASK = 100_000_000
+BYTES_PER_TASK = 128 * 2**20  # as much as a block on HDFS
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 

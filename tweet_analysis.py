@@ -4,9 +4,8 @@
     spark-submit tweet_analysis.py data/tweets.jsonl out/tweets
 
 INPUT is JSON Lines, a JSON array, or the unpacked folder of your own X archive. Each tweet counts
-once. One pass sums up the tweets in batches, and the sums are then merged by tag and by user.
-A trend is a rise, not a large count: with o authors in a window and e in the one before (at
-least 1), a tag scores (o - e)^2 / e, if o >= 5.
+once, and each output is a small pipeline over those. A trend is a rise, not a large count: with o
+authors in a window and e in the one before (at least 1), a tag scores (o - e)^2 / e, if o >= 5.
 """
 
 import argparse
@@ -36,7 +35,6 @@ from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.accumulators import AddingAccumulatorParam
 
 MIN_AUTHORS = 5
-BATCH_SIZE = 50_000  # Spark moves one summary of this many tweets much faster than the tweets
 WINDOWS = {"day": (86400, "%Y-%m-%d"), "hour": (3600, "%Y-%m-%dT%H")}  # seconds, and the label
 UNKNOWN = -1  # in place of a user or a window
 NOBODY = (UNKNOWN, "")
@@ -44,7 +42,6 @@ OUTPUTS = ("top_hashtags", "hashtags", "tweet_hashtags", "top_users", "top_by_wi
 
 Json = Dict[str, Any]
 Author = Tuple[int, str]  # a user's id or, in a file without those, UNKNOWN and the handle
-Uses = Dict[Tuple[int, Author], int]  # how often each author used a tag in each window
 
 
 class Tweet(NamedTuple):
@@ -68,23 +65,6 @@ class Skipped(NamedTuple):
     records: int
 
 
-class Activity(NamedTuple):
-    """A user's number of tweets, and latest handle."""
-
-    tweets: int
-    latest_id: int  # of the tweets that have a handle
-    handle: str
-
-
-class Summary(NamedTuple):
-    """The counts by window, user and tag of one batch of tweets."""
-
-    windows: Dict[int, int]  # how many tweets each has
-    tagged: List[Tuple[int, Tuple[str, ...]]]  # the id and tags of each tweet with a tag
-    users: Dict[Author, Activity]
-    tags: Dict[str, Uses]
-
-
 class TagReport(NamedTuple):
     """A tag's uses, and its authors without retweets, in each window."""
 
@@ -93,48 +73,9 @@ class TagReport(NamedTuple):
     authors: Dict[int, int]
 
 
-def summarise(tweets: List[Tweet]) -> Summary:
-    """Sum up a batch of tweets. A retweet's tags count as uses, but by nobody."""
-    by_author: Any = defaultdict(list)
-    tags: Any = defaultdict(Counter)
-    for tweet in tweets:
-        author = tweet.user, tweet.handle if tweet.user == UNKNOWN else ""
-        by_author[author].append((tweet.id if tweet.handle else UNKNOWN, tweet.handle))
-        for tag in tweet.tags:
-            tags[tag][tweet.window, NOBODY if tweet.is_retweet else author] += 1
-    users = {author: Activity(len(own), *max(own)) for author, own in by_author.items()}
-    tagged = [(tweet.id, tweet.tags) for tweet in tweets if tweet.tags]
-    return Summary(Counter(tweet.window for tweet in tweets), tagged, users, dict(tags))
-
-
-def merge_activity(one: Activity, other: Activity) -> Activity:
-    """Add two records of a user, and keep the later handle.
-
-    >>> merge_activity(Activity(2, 7, "old"), Activity(1, 9, "new"))
-    Activity(tweets=3, latest_id=9, handle='new')
-    """
-    later = one if one.latest_id > other.latest_id else other
-    return Activity(one.tweets + other.tweets, later.latest_id, later.handle)
-
-
-def merge_counters(one: Any, other: Any) -> Any:
-    """Add the second Counter to the first, in place."""
-    one.update(other)
-    return one
-
-
-def report_on(tag: str, uses: Uses) -> TagReport:
-    """Count a tag's uses and authors in each window.
-
-    >>> report_on("tea", {(1, (7, "")): 2, (1, NOBODY): 1})
-    TagReport(tag='tea', uses={1: 3}, authors={1: 1})
-    """
-    report = TagReport(tag, {}, {})
-    for (window, author), count in uses.items():
-        report.uses[window] = report.uses.get(window, 0) + count
-        if author != NOBODY:
-            report.authors[window] = report.authors.get(window, 0) + 1
-    return report
+def author_of(tweet: Tweet) -> Author:
+    """Return the key that tells a tweet's author from others."""
+    return tweet.user, tweet.handle if tweet.user == UNKNOWN else ""
 
 
 def rank(pair: Tuple[Any, Any]) -> Tuple[Any, Any]:
@@ -167,16 +108,6 @@ def tsv_line(row: Iterable[Any]) -> str:
     return re.sub('(^|\t)"', "\\1'\"", line) if '"' in line else line
 
 
-def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
-    """Split items into lists of this size. The last may be shorter.
-
-    >>> list(chunks("abc", 2))
-    [['a', 'b'], ['c']]
-    """
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
-
-
 def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]:
     """Return sorted(pairs.collect()). A large result is sorted by Spark and fetched in parts."""
     limit = at_once // pairs.persist(StorageLevel.DISK_ONLY).getNumPartitions() + 1
@@ -204,31 +135,43 @@ def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
     return copies.flatMap(by_id).reduceByKey(better_copy, tasks).values().filter(bool)
 
 
-def tags_by_tweet(summaries: "RDD[Summary]") -> Iterator[Tuple[Any, ...]]:
-    """Yield the id and the tags of each tweet that has any, in order of id."""
-    tagged = summaries.flatMap(lambda summary: summary.tagged)
-    return ((tweet_id, *tags) for tweet_id, tags in collect_sorted(tagged))
+def tags_by_tweet(tagged: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
+    """Yield the id and the tags of each tweet, in order of id."""
+    rows = collect_sorted(tagged.map(lambda tweet: (tweet.id, tweet.tags)))
+    return ((tweet_id, *tags) for tweet_id, tags in rows)
 
 
-def top_users(summaries: "RDD[Summary]", top: int) -> List[Tuple[Any, str, int]]:
+def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[Any, str, int]]:
     """Return the id, latest handle and number of tweets of the users with the most."""
-    leaders = (
-        summaries.flatMap(lambda summary: summary.users.items())
-        .reduceByKey(merge_activity, summaries.getNumPartitions())
-        .filter(lambda pair: pair[0] != NOBODY)
-        .takeOrdered(top, key=lambda pair: (-pair[1].tweets, pair[0]))
-    )
-    return [("" if user == UNKNOWN else user, activity.handle, activity.tweets)
-            for (user, _), activity in leaders]
+    def by_author(tweet: Tweet) -> Any:
+        return author_of(tweet), (1, tweet.id if tweet.handle else UNKNOWN, tweet.handle)
+
+    def merge(one: Any, other: Any) -> Any:
+        (count, *latest), (other_count, *other_latest) = one, other
+        return (count + other_count, *max(latest, other_latest))
+
+    def most_tweets_first(pair: Any) -> Any:
+        author, (count, _, _) = pair
+        return -count, author
+
+    users = tweets.map(by_author).reduceByKey(merge, tweets.getNumPartitions())
+    leaders = users.filter(lambda pair: pair[0] != NOBODY).takeOrdered(top, most_tweets_first)
+    return [("" if user == UNKNOWN else user, handle, count)
+            for (user, _), (count, _, handle) in leaders]
 
 
-def tag_reports(summaries: "RDD[Summary]") -> "RDD[TagReport]":
-    """Merge the summaries into one report for each tag."""
-    return (
-        summaries.flatMap(lambda summary: summary.tags.items())
-        .reduceByKey(merge_counters, summaries.getNumPartitions())
-        .map(lambda pair: report_on(*pair))
-    )
+def tag_reports(tagged: "RDD[Tweet]") -> "RDD[TagReport]":
+    """Gather each tag's uses, and count them by window. A retweet's are uses by nobody."""
+    def uses_in(tweet: Tweet) -> Any:
+        author = NOBODY if tweet.is_retweet else author_of(tweet)
+        return [(tag, (tweet.window, author)) for tag in tweet.tags]
+
+    def report(pair: Any) -> TagReport:
+        tag, uses = pair
+        authors = Counter(window for window, author in set(uses) if author != NOBODY)
+        return TagReport(tag, dict(Counter(window for window, _ in uses)), dict(authors))
+
+    return tagged.flatMap(uses_in).groupByKey(tagged.getNumPartitions()).map(report)
 
 
 def tag_counts(reports: "RDD[TagReport]") -> "RDD[Tuple[str, int]]":
@@ -702,7 +645,7 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
-BYTES_PER_TASK = 100_000_000
+BYTES_PER_TASK = 128 * 2**20  # as much as a block on HDFS
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -969,10 +912,8 @@ def main() -> None:
     read = partial(parse_tweet, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
-    tweets = deduplicate(copies, task_count(sc, files))
-    summaries = tweets.mapPartitions(lambda part: chunks(part, BATCH_SIZE)).map(summarise)
-    summaries.persist(StorageLevel.DISK_ONLY)
-    in_window = summaries.map(lambda summary: summary.windows).fold(Counter(), merge_counters)
+    tweets = deduplicate(copies, task_count(sc, files)).persist(StorageLevel.DISK_ONLY)
+    in_window = tweets.map(lambda tweet: tweet.window).countByValue()
     skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
     skipped += f"; the first is {min(skips.value).first}" if skips.value else ""
     if not in_window:
@@ -983,13 +924,14 @@ def main() -> None:
         for window, *cells in rows:
             yield (time.strftime(label, time.gmtime(window * window_seconds)), *cells)
 
-    reports = tag_reports(summaries).persist(StorageLevel.DISK_ONLY)
+    tagged = tweets.filter(lambda tweet: bool(tweet.tags))
+    reports = tag_reports(tagged).persist(StorageLevel.DISK_ONLY)
     counts = tag_counts(reports)
     tables: Dict[str, Iterable[Tuple[Any, ...]]] = {
         "top_hashtags": counts.takeOrdered(args.top, rank),
         "hashtags": (pair for _, pair in collect_sorted(counts.keyBy(rank))),
-        "tweet_hashtags": tags_by_tweet(summaries),
-        "top_users": top_users(summaries, args.top),
+        "tweet_hashtags": tags_by_tweet(tagged),
+        "top_users": top_users(tweets, args.top),
         "top_by_window": with_window_labels(top_window_tag_pairs(reports, args.top)),
         "trending": with_window_labels(trends(reports, windows, args.top)),
     }

@@ -40,7 +40,7 @@ TOTALS = ("bottles_sold", "dollars_sold", "winery_bottles_sold", "winery_dollars
 TOGETHER = "most_purchased_together"
 ALL = ""  # in place of a variety
 MAX_BASKET = 2000  # different wines in one transaction, whose pairs grow as the square
-BATCH_SIZE = 50_000  # Spark moves one summary of this many rows much faster than the rows
+ROWS_PER_BATCH = 50_000  # Spark moves one summary of this many rows much faster than the rows
 
 
 class Sale(NamedTuple):
@@ -196,7 +196,7 @@ def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
     lines = (
         summaries.flatMap(lambda summary: summary.baskets.items())
         .reduceByKey(iadd, tasks)
-        .mapPartitions(lambda baskets: chunks(baskets, BATCH_SIZE))
+        .mapPartitions(lambda baskets: chunks(baskets, ROWS_PER_BATCH))
         .flatMap(baskets_by_wine)
         .reduceByKey(iadd, tasks)
         .map(lambda pair: (pair[0], best_partners(*pair)))
@@ -549,7 +549,7 @@ def require_agreement(reports: List[FileReport], source: str) -> None:
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
-BYTES_PER_TASK = 100_000_000
+BYTES_PER_TASK = 128 * 2**20  # as much as a block on HDFS
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -854,6 +854,7 @@ def main() -> None:
     settings = sc._jsc.hadoopConfiguration()
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
     files = input_files(sc, args.input, args.outputs.values())
+    files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
     lines, names, tasks = read_lines(sc, files), list(files), task_count(sc, files)
 
     skipped = sc.accumulator(0) if args.skip_bad_rows else None
@@ -861,7 +862,7 @@ def main() -> None:
 
     def summarise(index: int, file: Iterable[str]) -> Iterator[Summary]:
         purchases = read_file(file, names[index], skipped, lambda one: reports.add([(index, one)]))
-        return map(summarise_purchases, chunks(purchases, BATCH_SIZE))
+        return map(summarise_purchases, chunks(purchases, ROWS_PER_BATCH))
 
     # With coalesce, small files share a task, and each is still read on its own.
     summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)

@@ -298,9 +298,9 @@ def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp
     [
         ({"a": 0}, 2, 2),
         ({"a": 10**6}, 16, 16),
-        ({"a": 10**9}, 2, 10),
-        ({"a": 10**9}, 4, 12),
-        ({f"{i}.gz": 10**7 for i in range(25)}, 2, 10),
+        ({"a": 10**9}, 2, 8),
+        ({"a": 10**9}, 3, 9),
+        ({f"{i}.gz": 10**7 for i in range(25)}, 2, 8),
     ],
 )
 def test_tasks_follow_the_inputs_size_with_the_cores_as_a_floor(files, cores, tasks):

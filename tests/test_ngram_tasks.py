@@ -106,9 +106,9 @@ def test_runs_and_edges_hold_each_ngram_once_and_one_edge_a_split(splits, n):
         for start, split in enumerate(splits)
         for letters in split
     ]
-    runs = list(ngram_tasks.overlapping_runs(blocks, n))
-    edges = list(ngram_tasks.split_edges(runs, n))
-    found = [*(ngram_tasks.ngrams(run.letters, n) for run in runs)]
+    edges = []
+    runs = ngram_tasks.overlapping_runs(blocks, n, edges.append)
+    found = [ngram_tasks.ngrams(run, n) for run in runs]
     found += ngram_tasks.crossing_ngrams(edges, n)
     whole = "".join(map("".join, splits)).encode()
     assert Counter(sum(found, [])) == Counter(ngram_tasks.ngrams(whole, n))

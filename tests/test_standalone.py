@@ -14,7 +14,7 @@ from tests.support import SCRIPTS
 from tools.paths import ROOT
 
 # These differ by design.
-OWN = {"main", "parse_args", "run", "parse_city", "Summary", "summarise", "BadRecord"}
+OWN = {"main", "parse_args", "run", "parse_city", "Summary", "BadRecord"}
 
 
 def definitions(script):

@@ -394,7 +394,11 @@ def test_a_databases_null_is_an_empty_cell(parsed):
 
 
 def test_a_transaction_may_span_summaries(result):
-    rows = [row(1, notes=""), *[row(3, user="Bob", notes="")] * wine_analysis.BATCH_SIZE, row(2)]
+    rows = [
+        row(1, notes=""),
+        *[row(3, user="Bob", notes="")] * wine_analysis.ROWS_PER_BATCH,
+        row(2),
+    ]
     assert result(rows)["most_purchased_together.csv"] == ["1\t2\t1", "2\t1\t1", "3\tNone\t0"]
 
 
