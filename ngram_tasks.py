@@ -115,13 +115,13 @@ def initials(text: bytes) -> bytes:
     return bytes([word[0] for word in words(text)]).translate(LETTERS)
 
 
-def ngrams(letters: bytes, n: int) -> List[bytes]:
-    """Return every sequence of n letters.
+def ngrams(letters: bytes, n: int) -> Iterator[Tuple[int, ...]]:
+    """Return every sequence of n letters, as a tuple of bytes. zip is faster than slicing.
 
-    >>> ngrams(b"Tqbf", 3)
+    >>> [bytes(ngram) for ngram in ngrams(b"Tqbf", 3)]
     [b'Tqb', b'qbf']
     """
-    return [letters[i:i + n] for i in range(len(letters) - n + 1)]
+    return zip(*(letters[i:] for i in range(n)))
 
 
 def count_ngrams(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
@@ -130,7 +130,8 @@ def count_ngrams(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
     >>> list(count_ngrams([b"abab", b"c"], 2))
     [(b'ab', 2), (b'ba', 1)]
     """
-    return count_items(ngrams(letters, n) for letters in runs)
+    counts = count_items(ngrams(letters, n) for letters in runs)
+    return ((bytes(ngram), count) for ngram, count in counts)
 
 
 def last_letters(letters: bytes, count: int) -> bytes:
@@ -158,16 +159,16 @@ def overlapping_runs(blocks: Iterable[Block], n: int, report: Any) -> Iterator[b
         report(Edges(split, first, last_letters(run, n - 1)))
 
 
-def crossing_ngrams(edges: Iterable[Edges], n: int) -> Iterator[List[bytes]]:
-    """For each split, yield the n-grams that end in it and start in an earlier split of its file.
+def crossing_runs(edges: Iterable[Edges], n: int) -> Iterator[bytes]:
+    """Yield the n - 1 initials on each side of a split's start. They hold the crossing n-grams.
 
     >>> one, two = Split("fox.txt", 0, 20), Split("fox.txt", 20, 24)
-    >>> list(crossing_ngrams([Edges(one, b"Tq", b"bf"), Edges(two, b"jo", b"ld")], 3))
-    [[], [b'bfj', b'fjo']]
+    >>> list(crossing_runs([Edges(one, b"Tq", b"bf"), Edges(two, b"jo", b"ld")], 3))
+    [b'Tq', b'bfjo']
     """
     before: Dict[str, bytes] = defaultdict(bytes)  # the last n - 1 initials of each file so far
     for split, first, last in sorted(edges):
-        yield ngrams(before[split.file] + first, n)
+        yield before[split.file] + first
         before[split.file] = last_letters(before[split.file] + last, n - 1)
 
 
@@ -217,7 +218,7 @@ def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, 
 
     inside = blocks.mapPartitions(count).persist(StorageLevel.DISK_ONLY)
     inside.count()  # this fills the accumulator; a task that ran twice has added its edges twice
-    crossing = list(count_items(crossing_ngrams(set(edges.value), n)))
+    crossing = list(count_ngrams(crossing_runs(set(edges.value), n), n))
     counts = inside.union(blocks.context.parallelize(crossing, 1))
     return counts.filter(lambda pair: b"?" not in pair[0]).reduceByKey(add, tasks)
 

@@ -107,11 +107,11 @@ def test_runs_and_edges_hold_each_ngram_once_and_one_edge_a_split(splits, n):
         for letters in split
     ]
     edges = []
-    runs = ngram_tasks.overlapping_runs(blocks, n, edges.append)
-    found = [ngram_tasks.ngrams(run, n) for run in runs]
-    found += ngram_tasks.crossing_ngrams(edges, n)
+    runs = list(ngram_tasks.overlapping_runs(blocks, n, edges.append))
+    runs += ngram_tasks.crossing_runs(edges, n)
     whole = "".join(map("".join, splits)).encode()
-    assert Counter(sum(found, [])) == Counter(ngram_tasks.ngrams(whole, n))
+    expected = Counter(whole[i : i + n] for i in range(len(whole) - n + 1))
+    assert dict(ngram_tasks.count_ngrams(runs, n)) == expected
     assert len(edges) == sum(map(bool, splits))
 
 
