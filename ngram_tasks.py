@@ -209,7 +209,7 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
 
 
 def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, int]]":
-    """Count the n-grams inside each split, and add those that cross from one split to the next."""
+    """Count the n-grams within and across splits, leaving out any that has a "?"."""
     edges: Any = blocks.context.accumulator([], AddingAccumulatorParam([]))
 
     def count(part: Iterable[Block]) -> Iterator[Any]:

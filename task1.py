@@ -129,6 +129,7 @@ def parse_city(line: str, source: str) -> Optional[str]:
 
 
 def has_city(city: Optional[str]) -> bool:
+    """Return whether a row has a city. An empty name counts as one."""
     return city is not None
 
 

@@ -226,7 +226,7 @@ def extended_form(tweet: Any) -> Optional[Json]:
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
-    """Return the retweeted tweet, or `tweet` if that is missing; None for a non-retweet."""
+    """Return a retweet's original (itself, if that is not included); None for other tweets."""
     for link in expect(list, field(tweet, "referenced_tweets", "referenced_posts")) or []:
         if field(link, "type") == "retweeted":
             if "text" in link or "entities" in link:

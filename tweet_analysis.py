@@ -189,7 +189,10 @@ def top_window_tag_pairs(reports: "RDD[TagReport]", top: int) -> List[Tuple[int,
 
 
 def trends(reports: "RDD[TagReport]", windows: Set[int], top: int) -> Iterator[Tuple[Any, ...]]:
-    """Yield each window's steepest rises, as (window, tag, authors, authors before, score)."""
+    """Yield each window's steepest rises, as (window, tag, authors, authors before, score).
+
+    `windows` are those that have tweets. A window needs the one before it to be among them.
+    """
     def rises(report: TagReport) -> Iterator[Tuple[Any, ...]]:
         for window, now in report.authors.items():
             before = report.authors.get(window - 1, 0)
@@ -297,7 +300,7 @@ def extended_form(tweet: Any) -> Optional[Json]:
 
 
 def original_of(tweet: Json, message: Json) -> Optional[Json]:
-    """Return the retweeted tweet, or `tweet` if that is missing; None for a non-retweet."""
+    """Return a retweet's original (itself, if that is not included); None for other tweets."""
     for link in expect(list, field(tweet, "referenced_tweets", "referenced_posts")) or []:
         if field(link, "type") == "retweeted":
             if "text" in link or "entities" in link:
@@ -470,7 +473,10 @@ def earlier_ids(tweet_id: int, tweet: Json) -> Tuple[int, ...]:
 
 
 def parse_tweet(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
-    """Turn a JSON record into a Tweet. `message` is the response or line that holds it."""
+    """Return a record's Tweet, with lower-case tags. A retweet gets its original's tags.
+
+    `message` is the response or line that holds the record.
+    """
     tweet_id = parse_id(field(record, "id_str", "id"))
     seconds = parse_time(field(record, "created_at", "date"))
     original = original_of(record, message)

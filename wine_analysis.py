@@ -449,7 +449,7 @@ class RowReader:
         return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
 
     def read_date_time(self, cell: str) -> str:
-        """Return a date-time in one form, so that the same moment gives the same text.
+        """Return a date-time in ISO form if its format is known, or else as written.
 
         >>> RowReader(",").read_date_time("7/13/1983 11:23 PM")
         '1983-07-13T23:23:00'
