@@ -10,7 +10,7 @@ import time
 import pytest
 
 import task2
-from tests.support import CASES, finished, lone_copy, text_of, tweet, until
+from tests.support import CASES, PATIENCE, finished, lone_copy, text_of, tweet, until
 from tools.spark.processes import free_port
 from tools.stream_server import StreamServer, read_lines
 
@@ -90,8 +90,14 @@ def test_tweets_without_tags_keep_an_earlier_result(save, tmp_path):
 @pytest.mark.stack
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_takes_one_line(tmp_path):
-    with StreamServer([line(1)], 0, 20) as server:
-        output = finished(lone_copy(tmp_path, "task3.py", server.port, "/dev/full"), 1)
+    with (
+        StreamServer([line(1)], 0, 20) as server,
+        lone_copy(tmp_path, "task3.py", server.port, "/dev/full") as job,
+    ):
+        assert job.wait(PATIENCE) == 1
+    # Spark 2.3's receiver prints this trace at any stop, even after a run that went well.
+    output = job.output().partition('Exception in thread "receiver-supervisor')[0]
+    assert "Traceback" not in job.output() and "\tat " not in output
     assert "task3.py: error: [Errno 28] No space left on device" in output
 
 
