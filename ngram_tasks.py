@@ -37,7 +37,7 @@ from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.accumulators import AddingAccumulatorParam
 
 MAX_N = 100
-BLOCK_BYTES = 2**19
+BLOCK_BYTES = 2**17
 NEEDS_HADOOP = re.compile(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$")  # a URI, or compressed
 
 # Tables for bytes.translate.
