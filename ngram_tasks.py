@@ -116,7 +116,7 @@ def initials(text: bytes) -> bytes:
 
 
 def ngrams(letters: bytes, n: int) -> Iterator[Tuple[int, ...]]:
-    """Return every sequence of n letters, as a tuple of bytes. zip is faster than slicing.
+    """Return every sequence of n letters, as a tuple of byte values. zip is faster than slicing.
 
     >>> [bytes(ngram) for ngram in ngrams(b"Tqbf", 3)]
     [b'Tqb', b'qbf']
@@ -286,7 +286,7 @@ def join_lines(lines: Iterable[str]) -> Iterator[str]:
 
 
 def split_into_blocks(text: Any, start: int, stop: int) -> Iterator[bytes]:
-    """Yield text[start:stop] in blocks. A word belongs to the block in which it starts.
+    """Yield text[start:stop] in blocks. A cut inside a word moves on to that word's end.
 
     >>> [list(split_into_blocks(b"one two three", *span)) for span in [(0, 5), (5, 13)]]
     [[b'one two'], [b' three']]
@@ -346,7 +346,7 @@ def read_blocks(lines: "RDD[str]", tasks: int) -> "RDD[Block]":
     splits, sc = splits_of(lines), lines.context
     if not any(NEEDS_HADOOP.search(split.file) for split in splits):
         filled = [split for split in splits if split.length]
-        return sc.parallelize(filled, min(len(filled) or 1, tasks)).flatMap(blocks_from_disk)
+        return sc.parallelize(filled, len(filled) or 1).coalesce(tasks).flatMap(blocks_from_disk)
     if len(splits) > 100 and all(split.length < 2**20 for split in splits):
         # A task for each of many small files is slow, and wholeTextFiles packs them together.
         return sc.wholeTextFiles(str(lines.name()), tasks).flatMap(blocks_from_file)
@@ -391,6 +391,7 @@ def create_context() -> SparkContext:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.setIfMissing("spark.hadoop.fs.local.block.size", str(BYTES_PER_TASK))  # one split a task
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -451,7 +452,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
+    """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -508,10 +509,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
     return max(rounds, 1) * sc.defaultParallelism
 
 
-def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), task_count(sc, files))
+    return sc.textFile(",".join(uris), task_count(sc, files), use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:

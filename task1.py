@@ -172,6 +172,7 @@ def create_context() -> SparkContext:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.setIfMissing("spark.hadoop.fs.local.block.size", str(BYTES_PER_TASK))  # one split a task
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -232,7 +233,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
+    """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -289,10 +290,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
     return max(rounds, 1) * sc.defaultParallelism
 
 
-def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), task_count(sc, files))
+    return sc.textFile(",".join(uris), task_count(sc, files), use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:

@@ -290,7 +290,7 @@ def run_stream(
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. Print an input error as one line, and let a bug show its traceback."""
+    """Run the job, and end the process. Print an input error as one line, and a bug in full."""
     status = 1
     try:
         job()

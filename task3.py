@@ -44,8 +44,8 @@ Json = Dict[str, Any]
 class Parsed(NamedTuple):
     """The tags of each tweet in some lines, and the unreadable lines."""
 
-    tweets: List[List[str]]  # each tweet's tags
-    skipped: List[str]  # the lines that could not be read
+    tweets: List[List[str]]
+    skipped: List[str]
 
 
 Consumer = Callable[[Parsed], None]
@@ -268,7 +268,7 @@ def as_list(value: Any) -> List[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def json_values(text: str) -> Iterator[Any]:
+def json_values(text: str, decoder: Optional[json.JSONDecoder] = None) -> Iterator[Any]:
     """Yield the JSON values that stand back to back in a text, and each item of an array.
 
     >>> list(json_values('{"id": 1}{"id": 2} [{"id": 3}]'))
@@ -278,7 +278,7 @@ def json_values(text: str) -> Iterator[Any]:
     text, position = text.lstrip("\ufeff \t\r\n").replace("\ufffd", BAD_BYTE), 0
     while position < len(text):
         try:
-            value, end = json.JSONDecoder().raw_decode(text, position)
+            value, end = (decoder or json.JSONDecoder()).raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             raise NotJson(error) from error
         gap = NEXT_VALUE.match(text, end)
@@ -288,14 +288,15 @@ def json_values(text: str) -> Iterator[Any]:
         position = gap.end()
 
 
-def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
+def read_json(text: str, read: Callable[[Json, Json], Any],
+              decoder: Optional[json.JSONDecoder] = None) -> Iterator[Any]:
     """Yield read(tweet, message) for each tweet of a JSON text, and a BadRecord for each fault.
 
     >>> list(read_json('{"data": [{"text": "#tea"}, {"name": "Ann"}]}', lambda t, _: tags_of(t)))
     [['tea'], BadRecord('it is not a tweet')]
     """
     try:
-        for message in json_values(text):  # a tweet, a page of tweets, or a notice
+        for message in json_values(text, decoder):  # a tweet, a page of tweets, or a notice
             inside = field(message, "data", "statuses", "results", "tweet")
             for record in [message] if inside is None else as_list(inside):
                 try:
@@ -362,7 +363,8 @@ class XRule:
     def __init__(self, query: Optional[str]) -> None:
         self.query, self.id = query, ""
         self.tag = f"task3.py {os.urandom(6).hex()}"  # marks the one rule that is ours to remove
-        self.may_exist, self.is_removed, self.lock = False, False, Lock()
+        self.attempts = 0  # the requests that may have added it
+        self.is_removed, self.lock = False, Lock()
 
     def add(self, client: Any) -> None:
         """Add the rule to the account. Without a query, require that the account has one."""
@@ -375,7 +377,7 @@ class XRule:
         with self.lock:
             if self.is_removed:
                 return
-            self.may_exist = True
+            self.attempts += 1
             answer = client.add_rules(tweepy.StreamRule(self.query, self.tag))
         for rule in answer.get("data", []) + answer.get("errors", []):
             if rule.get("title") not in (None, "DuplicateRule"):  # a duplicate is the user's own
@@ -397,7 +399,7 @@ class XRule:
         with self.lock:
             self.is_removed = True
         try:
-            rules = client.get_rules().get("data", []) if self.may_exist else []
+            rules = client.get_rules().get("data", []) if self.attempts > 0 else []
             ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
             if ours:
                 client.delete_rules(ours)
@@ -475,7 +477,8 @@ class XStream:
         cause += f" ({self.reason.replace(self.token, '...')[:300]})" if self.reason else ""
         if 400 <= self.status < 500 and self.status not in (408, 420, 429):
             hint = X_REFUSALS.get(self.status, "it does not accept the request; check --rule")
-            self.rule.may_exist = bool(self.rule.id)  # a refused request has added nothing
+            if not self.rule.id:  # X refused to add it, though an earlier attempt may have worked
+                self.rule.attempts -= 1
             raise BadInput(f"{cause}: {hint}")
         self.failures += 1
         seconds = seconds_to_wait(self.status, self.failures)
@@ -617,7 +620,7 @@ def run_stream(
 
 
 def run(job: Callable[[], None]) -> None:
-    """Run the job. Print an input error as one line, and let a bug show its traceback."""
+    """Run the job, and end the process. Print an input error as one line, and a bug in full."""
     status = 1
     try:
         job()

@@ -121,18 +121,28 @@ def collect_sorted(pairs: "RDD[Any]", at_once: int = 1_000_000) -> Iterable[Any]
 
 
 def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
-    """Keep one copy of each id (the last edit, then the most tags), and drop older versions."""
-    def by_id(tweet: Tweet) -> Iterator[Tuple[str, Any]]:
-        yield str(tweet.id), tweet  # as text: ids end alike, so as numbers they would hash alike
+    """Keep one copy of each id (the last edit, then the most tags), and drop older versions.
+
+    The result is persisted. Spark moves and stores plain tuples much faster than named ones.
+    """
+    def by_id(tweet: Tweet) -> Iterator[Tuple[int, Any]]:
+        yield tweet.id, tuple(tweet)
         for old in tweet.replaces:
-            yield str(old), None
+            yield old, None
+
+    def quality(fields: Any) -> Any:
+        tweet = Tweet(*fields)
+        return tweet.edited_at, len(tweet.tags), tweet
 
     def better_copy(one: Any, other: Any) -> Any:
-        if one is None or other is None:  # cancelled
-            return None
-        return max(one, other, key=lambda copy: (copy.edited_at, len(copy.tags), copy))
+        is_replaced = one is None or other is None
+        return None if is_replaced else max(one, other, key=quality)
 
-    return copies.flatMap(by_id).reduceByKey(better_copy, tasks).values().filter(bool)
+    def spread(tweet_id: int) -> int:
+        return tweet_id % 1_000_003  # a prime: ids end in the same bits, and would share a task
+
+    kept = copies.flatMap(by_id).reduceByKey(better_copy, tasks, spread).values().filter(bool)
+    return kept.persist(StorageLevel.DISK_ONLY).map(Tweet._make)
 
 
 def tags_by_tweet(tagged: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
@@ -144,20 +154,21 @@ def tags_by_tweet(tagged: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
 def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[Any, str, int]]:
     """Return the id, latest handle and number of tweets of the users with the most."""
     def by_author(tweet: Tweet) -> Any:
-        return author_of(tweet), (1, tweet.id if tweet.handle else UNKNOWN, tweet.handle)
+        id_and_handle = tweet.id if tweet.handle else UNKNOWN, tweet.handle
+        return author_of(tweet), (1, id_and_handle)
 
     def merge(one: Any, other: Any) -> Any:
-        (count, *latest), (other_count, *other_latest) = one, other
-        return (count + other_count, *max(latest, other_latest))
+        (count, latest), (other_count, other_latest) = one, other
+        return count + other_count, max(latest, other_latest)
 
     def most_tweets_first(pair: Any) -> Any:
-        author, (count, _, _) = pair
+        author, (count, _) = pair
         return -count, author
 
     users = tweets.map(by_author).reduceByKey(merge, tweets.getNumPartitions())
     leaders = users.filter(lambda pair: pair[0] != NOBODY).takeOrdered(top, most_tweets_first)
     return [("" if user == UNKNOWN else user, handle, count)
-            for (user, _), (count, _, handle) in leaders]
+            for (user, _), (count, (_, handle)) in leaders]
 
 
 def tag_reports(tagged: "RDD[Tweet]") -> "RDD[TagReport]":
@@ -342,7 +353,7 @@ def as_list(value: Any) -> List[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def json_values(text: str) -> Iterator[Any]:
+def json_values(text: str, decoder: Optional[json.JSONDecoder] = None) -> Iterator[Any]:
     """Yield the JSON values that stand back to back in a text, and each item of an array.
 
     >>> list(json_values('{"id": 1}{"id": 2} [{"id": 3}]'))
@@ -352,7 +363,7 @@ def json_values(text: str) -> Iterator[Any]:
     text, position = text.lstrip("\ufeff \t\r\n").replace("\ufffd", BAD_BYTE), 0
     while position < len(text):
         try:
-            value, end = json.JSONDecoder().raw_decode(text, position)
+            value, end = (decoder or json.JSONDecoder()).raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             raise NotJson(error) from error
         gap = NEXT_VALUE.match(text, end)
@@ -362,14 +373,15 @@ def json_values(text: str) -> Iterator[Any]:
         position = gap.end()
 
 
-def read_json(text: str, read: Callable[[Json, Json], Any]) -> Iterator[Any]:
+def read_json(text: str, read: Callable[[Json, Json], Any],
+              decoder: Optional[json.JSONDecoder] = None) -> Iterator[Any]:
     """Yield read(tweet, message) for each tweet of a JSON text, and a BadRecord for each fault.
 
     >>> list(read_json('{"data": [{"text": "#tea"}, {"name": "Ann"}]}', lambda t, _: tags_of(t)))
     [['tea'], BadRecord('it is not a tweet')]
     """
     try:
-        for message in json_values(text):  # a tweet, a page of tweets, or a notice
+        for message in json_values(text, decoder):  # a tweet, a page of tweets, or a notice
             inside = field(message, "data", "statuses", "results", "tweet")
             for record in [message] if inside is None else as_list(inside):
                 try:
@@ -556,7 +568,7 @@ def first_lines(sc: Any, name: str) -> List[Tuple[str, int]]:
 
 
 def read_with_whole_arrays(sc: Any, files: "Files") -> "RDD[str]":
-    """Return the lines of these files, with no array split between two partitions."""
+    """Return the lines of these files, raising Hadoop's split size so that no array is cut."""
     unsplit_bytes, longest_line = MIB, 0
     for name, size in files.items():
         for start, length in first_lines(sc, name) if size > MIB else []:
@@ -635,9 +647,10 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
     """Parse lines into tweets. Skipped records are reported to the accumulator `skips`."""
     def read_part(index: int, part: Iterable[str]) -> Iterator[Tweet]:
         gc.set_threshold(100_000)  # or Python keeps searching the shuffle's tweets for garbage
+        decoder = json.JSONDecoder()  # slow to make for each line, and Spark 2.3 cannot send one
         skipped, first = 0, ""
         for text in json_texts(part, source):
-            for found in read_json(text, read):
+            for found in read_json(text, read, decoder):
                 if isinstance(found, Tweet):
                     yield found
                 else:
@@ -676,6 +689,7 @@ def create_context() -> SparkContext:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.setIfMissing("spark.hadoop.fs.local.block.size", str(BYTES_PER_TASK))  # one split a task
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -736,7 +750,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
+    """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -793,10 +807,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
     return max(rounds, 1) * sc.defaultParallelism
 
 
-def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), task_count(sc, files))
+    return sc.textFile(",".join(uris), task_count(sc, files), use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -918,7 +932,7 @@ def main() -> None:
     read = partial(parse_tweet, window_seconds, read_notes(sc, files))
     skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
     copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
-    tweets = deduplicate(copies, task_count(sc, files)).persist(StorageLevel.DISK_ONLY)
+    tweets = deduplicate(copies, task_count(sc, files))
     in_window = tweets.map(lambda tweet: tweet.window).countByValue()
     skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
     skipped += f"; the first is {min(skips.value).first}" if skips.value else ""

@@ -12,6 +12,7 @@ are sums by key. For partners, rows are gathered into baskets, and baskets are g
 
 import argparse
 import csv
+import gc
 import glob
 import math
 import os
@@ -352,7 +353,8 @@ def date_style(date: str) -> str:
 
 def cell_text(cell: str) -> str:
     """Return a cell's text, stripped. A database's null is empty, and a bad byte is an error."""
-    return "" if cell.strip() == r"\N" else require_utf8(cell.strip(), "a cell")
+    text = cell.strip()
+    return "" if text == r"\N" else require_utf8(text, "a cell")
 
 
 def header_names(row: List[str]) -> List[str]:
@@ -449,7 +451,7 @@ class RowReader:
         return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
 
     def read_date_time(self, cell: str) -> str:
-        """Return a date-time in ISO form if its format is known, or else as written.
+        """Return a date-time in ISO form, or as written. Raise BadRow if the cell is no date.
 
         >>> RowReader(",").read_date_time("7/13/1983 11:23 PM")
         '1983-07-13T23:23:00'
@@ -466,7 +468,7 @@ class RowReader:
             return cell  # it matches only those that are written the same
         day, hour, minute, second, fraction, am_pm, zone_hour, zone_minute = match.groups("")
         hours = int(hour or 0)
-        if am_pm:
+        if am_pm and hours <= 12:
             hours = hours % 12 + (12 if am_pm.upper() == "PM" else 0)
         day, clock = self.day_of(day), f"{hours:02}:{minute or '00'}"
         if zone_hour:
@@ -481,7 +483,7 @@ class RowReader:
         return f"{self.read_date_time(cells[1].strip())} {user}"
 
     def read_rows(self, rows: Iterable[List[str]], skipped: Any) -> Iterator[Purchase]:
-        """Yield the purchase of each row.
+        """Yield the purchase of each row. A header sets the columns for the rows after it.
 
         Bad rows go to the accumulator `skipped`, if there is one.
         """
@@ -574,6 +576,7 @@ def create_context() -> SparkContext:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
+    conf.setIfMissing("spark.hadoop.fs.local.block.size", str(BYTES_PER_TASK))  # one split a task
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -634,7 +637,7 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 
 def find_files(sc: SparkContext, source: str) -> Files:
-    """Return {name: size} for a path or a glob. A prefix that exists is taken literally."""
+    """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
     fs, start = hadoop_path(sc, to_uri(source))[0], source
     while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
         start = os.path.dirname(start)
@@ -691,10 +694,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
     return max(rounds, 1) * sc.defaultParallelism
 
 
-def read_lines(sc: SparkContext, files: Files) -> "RDD[str]":
+def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), task_count(sc, files))
+    return sc.textFile(",".join(uris), task_count(sc, files), use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -855,15 +858,18 @@ def main() -> None:
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
     files = input_files(sc, args.input, args.outputs.values())
     files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
-    lines, names, tasks = read_lines(sc, files), list(files), task_count(sc, files)
+    names, tasks = list(files), task_count(sc, files)
 
     skipped = sc.accumulator(0) if args.skip_bad_rows else None
     reports = sc.accumulator([], AddingAccumulatorParam([]))
 
-    def summarise(index: int, file: Iterable[str]) -> Iterator[Summary]:
-        purchases = read_file(file, names[index], skipped, lambda one: reports.add([(index, one)]))
+    def summarise(index: int, file: Iterable[bytes]) -> Iterator[Summary]:
+        gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
+        text = map(bytes.decode, file)  # faster than Spark's own decoding
+        purchases = read_file(text, names[index], skipped, lambda one: reports.add([(index, one)]))
         return map(summarise_purchases, chunks(purchases, ROWS_PER_BATCH))
 
+    lines = read_lines(sc, files, use_unicode=False)
     # With coalesce, small files share a task, and each is still read on its own.
     summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)
     summaries.persist(StorageLevel.DISK_ONLY)

@@ -159,6 +159,12 @@ def test_splits_cover_a_file_once_and_cut_no_word(text, step):
     assert all(block[0] in b" \t\n\r\f" for block in blocks[1:])
 
 
+def test_local_files_are_shared_evenly_among_the_tasks(sc, save):
+    files = {str(save(f"text/{number}", "a")): 1 for number in range(30)}
+    blocks = ngram_tasks.read_blocks(ngram_tasks.read_lines(sc, files), 8)
+    assert sorted(blocks.glom().map(len).collect()) == [3, 3, 4, 4, 4, 4, 4, 4]
+
+
 def test_the_fast_path_drops_a_byte_order_mark(result):
     assert result("wordcount", "\ufeffa b\r\na\r") == ["a\t2", "b\t1"]
 

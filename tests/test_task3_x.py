@@ -118,6 +118,16 @@ def test_no_rule_or_a_refused_one(client, rule, statuses, cause):
     assert x.connections == []
 
 
+def test_a_rule_that_a_failed_request_added_is_removed_after_a_refusal(client):
+    with FakeX([], rule_statuses=[503, 402]) as x:
+        stream = client(x, "x", "cats")
+        x.rules.append({"id": "2", "value": "cats", "tag": stream.rule.tag})
+        with pytest.raises(task3.BadInput, match="402"):
+            stream.follow()
+        stream.close()
+    assert x.rules == [USERS_RULE]
+
+
 @pytest.mark.parametrize("token", ["", "Bearer secret", "sec\nret", "sécret"])
 def test_a_bad_token_is_refused_without_being_printed(monkeypatch, save, typed, token):
     monkeypatch.setenv("X_BEARER_TOKEN", token)

@@ -208,6 +208,13 @@ def test_an_array_is_one_text(content):
     assert [one.id for one in read(text)] == [1, 2]
 
 
+def test_ids_that_end_in_the_same_bits_are_shared_among_the_tasks(sc):
+    copies = read(json.dumps([tweet(number << 22, "tea") for number in range(400)]))
+    kept = tweet_analysis.deduplicate(sc.parallelize(copies), 4)
+    sizes = kept.glom().map(len).collect()
+    assert sum(sizes) == 400 and min(sizes) > 75
+
+
 def test_an_array_is_not_split_among_partitions(result):
     array = json.dumps([tweet(number, "a") for number in range(8000)], indent=2)
     assert len(array) > 1.5 * tweet_analysis.MIB

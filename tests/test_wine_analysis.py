@@ -201,6 +201,14 @@ def test_rewritten_dates_give_the_same_transactions(parsed, form):
     assert [keys.index(key) for key in keys] == [0, 0, 2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    "clock, hour", [("12:00 AM", 0), ("12:00 PM", 12), ("13:00 PM", 13), ("25:00 PM", 25)]
+)
+def test_pm_moves_only_the_hours_of_a_12_hour_clock(clock, hour):
+    read = wine_analysis.RowReader(",").read_date_time
+    assert read(f"7/13/1983 {clock}") == f"1983-07-13T{hour:02}:00:00"
+
+
 def test_one_moment_written_in_several_clear_ways(parsed):
     ways = [
         "1983-07-13T23:23:20",
