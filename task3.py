@@ -399,7 +399,7 @@ class XRule:
         with self.lock:
             self.is_removed = True
         try:
-            rules = client.get_rules().get("data", []) if self.attempts > 0 else []
+            rules = client.get_rules().get("data", []) if self.attempts else []
             ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
             if ours:
                 client.delete_rules(ours)
@@ -477,7 +477,7 @@ class XStream:
         cause += f" ({self.reason.replace(self.token, '...')[:300]})" if self.reason else ""
         if 400 <= self.status < 500 and self.status not in (408, 420, 429):
             hint = X_REFUSALS.get(self.status, "it does not accept the request; check --rule")
-            if not self.rule.id:  # X refused to add it, though an earlier attempt may have worked
+            if self.rule.query and not self.rule.id:  # this attempt has added nothing
                 self.rule.attempts -= 1
             raise BadInput(f"{cause}: {hint}")
         self.failures += 1

@@ -664,7 +664,7 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
-BYTES_PER_TASK = 128 * 2**20  # as much as a block on HDFS
+BYTES_PER_TASK, BYTES_PER_SPLIT = 128 * 2**20, 32 * 2**20  # Hadoop's blocks, on HDFS and locally
 NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
@@ -689,7 +689,6 @@ def create_context() -> SparkContext:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     SparkContext._ensure_initialized()  # or SparkConf cannot see spark-submit's options
     conf = SparkConf().setIfMissing("spark.ui.enabled", "false")
-    conf.setIfMissing("spark.hadoop.fs.local.block.size", str(BYTES_PER_TASK))  # one split a task
     if conf.get("spark.master", "local").startswith("local"):
         conf.setIfMissing("spark.driver.host", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -810,7 +809,9 @@ def task_count(sc: SparkContext, files: Files) -> int:
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files. To textFile, a bare comma would start the next name."""
     uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
-    return sc.textFile(",".join(uris), task_count(sc, files), use_unicode)
+    tasks = task_count(sc, files)
+    splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
+    return sc.textFile(",".join(uris), tasks * splits_per_task, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:

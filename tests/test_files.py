@@ -293,6 +293,12 @@ def test_many_small_files_take_few_tasks_and_stay_apart(sc, call, save, uri, tmp
     assert max(tracker.getStageInfo(stage).numTasks for job in jobs for stage in job.stageIds) < 10
 
 
+@pytest.mark.parametrize("size, splits", [(10**6, 2), (10**8, 4), (10**9, 32)])
+def test_each_task_gets_the_same_number_of_splits(sc, save, size, splits):
+    os.truncate(path := save("sparse", ""), size)
+    assert common_words.read_lines(sc, {str(path): size}).getNumPartitions() == splits
+
+
 @pytest.mark.parametrize(
     "files, cores, tasks",
     [
