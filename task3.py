@@ -378,7 +378,12 @@ class XRule:
             if self.is_removed:
                 return
             self.attempts += 1
-            answer = client.add_rules(tweepy.StreamRule(self.query, self.tag))
+            try:
+                answer = client.add_rules(tweepy.StreamRule(self.query, self.tag))
+            except tweepy.HTTPException as error:
+                if error.response.status_code < 500:  # X refused, so it has added nothing
+                    self.attempts -= 1
+                raise
         for rule in answer.get("data", []) + answer.get("errors", []):
             if rule.get("title") not in (None, "DuplicateRule"):  # a duplicate is the user's own
                 raise BadInput(f"X refused the rule {self.query!r}: {error_reason(rule)}")
@@ -477,8 +482,6 @@ class XStream:
         cause += f" ({self.reason.replace(self.token, '...')[:300]})" if self.reason else ""
         if 400 <= self.status < 500 and self.status not in (408, 420, 429):
             hint = X_REFUSALS.get(self.status, "it does not accept the request; check --rule")
-            if self.rule.query and not self.rule.id:  # this attempt has added nothing
-                self.rule.attempts -= 1
             raise BadInput(f"{cause}: {hint}")
         self.failures += 1
         seconds = seconds_to_wait(self.status, self.failures)
