@@ -91,6 +91,7 @@ def count_items(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
     counts: "Counter[Any]" = Counter()
     for batch in batches:
         counts.update(batch)
+        del batch  # so that the next batch reuses this memory, which is in the CPU's cache
         if len(counts) > 500_000:
             yield from counts.items()
             counts = Counter()
