@@ -430,7 +430,7 @@ def is_data(path: str) -> bool:
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
-    """Yield the name and size of each file at or below a path. Hadoop would miss some."""
+    """Yield the name and size of each data file at or below a path. Hadoop would miss some."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
@@ -443,7 +443,7 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
-    """Yield the name and size of each file at or below the entries of a Hadoop listing."""
+    """Yield the name and size of each data file at or below the entries of a Hadoop listing."""
     for status in statuses:
         name = re.sub("^file:", "", status.getPath().toString())
         if is_data(name) and status.isDirectory():
@@ -500,7 +500,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return how many tasks should share these files: enough for their size, and for every core.
+    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
 
     The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
     """

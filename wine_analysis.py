@@ -88,7 +88,7 @@ def format_amount(amount: Decimal) -> str:
 def ranked_lines(amounts: Dict[Any, Decimal]) -> Iterator[str]:
     r"""Yield a line for each name, the largest amount first.
 
-    A name gets a leading ' if a spreadsheet would not keep it as text.
+    A name that starts like a formula, or with a double quote, gets a leading ' for spreadsheets.
 
     >>> list(ranked_lines({"=Hall": Decimal(1), "Alder": Decimal(2)}))
     ['Alder\t2\n', "'=Hall\t1\n"]
@@ -352,7 +352,7 @@ def date_style(date: str) -> str:
 
 
 def cell_text(cell: str) -> str:
-    """Return a cell's text, stripped. A database's null is empty, and a bad byte is an error."""
+    r"""Return a cell's text, stripped, or "" for a database's \N. A bad byte is an error."""
     text = cell.strip()
     return "" if text == r"\N" else require_utf8(text, "a cell")
 
@@ -414,9 +414,9 @@ class RowReader:
         self.width = max(place for place, name in enumerate(names, 1) if name)
 
     def read_number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
-        """Parse a number that passes `fits`.
+        """Parse a number, with a decimal point or comma, that passes `fits`.
 
-        Only a comma-separated file may have 1,200 for 1200.
+        The ambiguous 1,200 is 1200 in a comma-separated file, and raises BadInput in any other.
         """
         values = {point: value for point, value in number_readings(cell).items() if fits(value)}
         if not values:
@@ -613,7 +613,7 @@ def is_data(path: str) -> bool:
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
-    """Yield the name and size of each file at or below a path. Hadoop would miss some."""
+    """Yield the name and size of each data file at or below a path. Hadoop would miss some."""
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
@@ -626,7 +626,7 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
-    """Yield the name and size of each file at or below the entries of a Hadoop listing."""
+    """Yield the name and size of each data file at or below the entries of a Hadoop listing."""
     for status in statuses:
         name = re.sub("^file:", "", status.getPath().toString())
         if is_data(name) and status.isDirectory():
@@ -683,7 +683,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return how many tasks should share these files: enough for their size, and for every core.
+    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
 
     The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
     """
