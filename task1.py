@@ -157,7 +157,7 @@ class BadInput(Exception):
 
 
 def require_utf8(text: str, source: str) -> str:
-    """Return text, unless it has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
+    """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
         hint = "unpack it, or convert it with iconv"
         raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")

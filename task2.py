@@ -139,6 +139,8 @@ class BadRecord(Exception):
 def parse_city(line: str) -> Optional[str]:
     """Return the city of a business in Unicode's NFC form, or None if it is null.
 
+    Raise BadRecord if the line has no readable city field.
+
     >>> parse_city('{"name": "Ice & Co", "city": "Tempe"}')
     'Tempe'
     """
@@ -169,7 +171,7 @@ def summarise(lines: Iterable[str]) -> Iterator[Summary]:
 
 
 def summarise_batch(batch: "RDD[str]") -> "RDD[Summary]":
-    """Summarise a batch of the stream, in one partition for each free core."""
+    """Summarise each partition of a batch, after merging them to at most one per free core."""
     free_cores = max(batch.context.defaultParallelism - 1, 1)  # the receiver holds one
     return batch.coalesce(free_cores).mapPartitions(summarise)
 

@@ -390,7 +390,7 @@ class XRule:
             self.id = str(rule.get("id"))
 
     def matches(self, message: Any) -> bool:
-        """Return whether a message is for this rule. X sends the matches of all rules."""
+        """Return False if a message matched only the account's other rules. X sends those too."""
         rules = expect(list, field(message, "matching_rules"))
         if not (self.query and rules):
             return True

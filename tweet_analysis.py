@@ -74,7 +74,7 @@ class TagReport(NamedTuple):
 
 
 def author_of(tweet: Tweet) -> Author:
-    """Return the key that tells a tweet's author from others."""
+    """Return a key for the author: the user's id alone, or the handle if the id is unknown."""
     return tweet.user, tweet.handle if tweet.user == UNKNOWN else ""
 
 
@@ -172,7 +172,7 @@ def top_users(tweets: "RDD[Tweet]", top: int) -> List[Tuple[Any, str, int]]:
 
 
 def tag_reports(tagged: "RDD[Tweet]") -> "RDD[TagReport]":
-    """Gather each tag's uses, and count them by window. A retweet's are uses by nobody."""
+    """Gather each tag's uses, and count them by window. A retweet adds a use, but no author."""
     def uses_in(tweet: Tweet) -> Any:
         author = NOBODY if tweet.is_retweet else author_of(tweet)
         return [(tag, (tweet.window, author)) for tag in tweet.tags]
@@ -674,7 +674,7 @@ class BadInput(Exception):
 
 
 def require_utf8(text: str, source: str) -> str:
-    """Return text, unless it has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
+    """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
         hint = "unpack it, or convert it with iconv"
         raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")

@@ -416,7 +416,7 @@ class RowReader:
     def read_number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
         """Parse a number, with a decimal point or comma, that passes `fits`.
 
-        The ambiguous 1,200 is 1200 in a comma-separated file, and raises BadInput in any other.
+        If both readings pass, 1,200 is 1200 in a comma-separated file, and an error in any other.
         """
         values = {point: value for point, value in number_readings(cell).items() if fits(value)}
         if not values:
@@ -451,7 +451,7 @@ class RowReader:
         return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
 
     def read_date_time(self, cell: str) -> str:
-        """Return a date-time in ISO form, or as written. Raise BadRow if the cell is no date.
+        """Return a date-time in ISO form, leaving unclear parts as written, or raise BadRow.
 
         >>> RowReader(",").read_date_time("7/13/1983 11:23 PM")
         '1983-07-13T23:23:00'
@@ -485,7 +485,7 @@ class RowReader:
     def read_rows(self, rows: Iterable[List[str]], skipped: Any) -> Iterator[Purchase]:
         """Yield the purchase of each row. A header sets the columns for the rows after it.
 
-        Bad rows go to the accumulator `skipped`, if there is one.
+        A bad row is counted in the accumulator `skipped`. If that is None, it raises BadInput.
         """
         for row in rows:
             try:
@@ -561,7 +561,7 @@ class BadInput(Exception):
 
 
 def require_utf8(text: str, source: str) -> str:
-    """Return text, unless it has a NUL, as UTF-16 does, or U+FFFD, Spark's mark for a bad byte."""
+    """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
         hint = "unpack it, or convert it with iconv"
         raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
