@@ -7,6 +7,7 @@ Needs a JDK, about 5 GB under out/benchmark, and a machine with nothing else run
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -35,6 +36,7 @@ from tools.spark.processes import Job, spark_submit
 WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
 RUN_ONCE_ABOVE = 25  # seconds: a baseline this slow is not repeated
+CLOSE_RACE_REPEATS = 9  # for programs that differ by about as much as two runs of one do
 STOCK, NO_NUMPY = "ours on stock pyspark", "ours without NumPy"
 Command = list[object]
 
@@ -238,7 +240,7 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
             ours("tweet_analysis.py", v1, OUT),
             {"textbook, 4 files": baseline("textbook", "tweets", v1)},
             same_files,
-            repeats=5,
+            repeats=CLOSE_RACE_REPEATS,
         )
         v1, tenth = sized("v1.jsonl", renumbered(args.tweets), 1e9 * args.scale)
         yield Case(
@@ -247,6 +249,7 @@ def cases(args: argparse.Namespace) -> Iterator[Case]:
             {"textbook, 4 files": baseline("textbook", "tweets", v1)},
             same_files,
             ours("tweet_analysis.py", tenth, OUT),
+            repeats=CLOSE_RACE_REPEATS,
         )
         lines = synthetic.tweet_lines(Random(1), int(605_000 * args.scale))
         tweets, tenth = sized("tweets.jsonl", lines, 1e9 * args.scale)
@@ -264,6 +267,7 @@ def measure(command: Command, is_stock: bool = False) -> Cost:
     shutil.rmtree(OUT, ignore_errors=True)
     (untuned := WORK / "no-conf").mkdir(exist_ok=True)
     env = {"SPARK_CONF_DIR": str(untuned)} if is_stock else {}
+    os.sync()  # or a run would share the machine with the writing of its input to disk
     before = psutil.cpu_times()
     with Job(command, WORK / "last.log", WORK, env) as job:
         peak = 0
