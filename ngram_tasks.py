@@ -260,8 +260,8 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction,
         return (f"{word.decode()}\t{count}\n" for word, count in collect_sorted(counts))
     if job == "lengths":
         lengths = blocks.map(utf8_text).map(word_lengths)
-        counts = lengths.mapPartitions(count_items).reduceByKey(add, tasks)
-        return (f"{length} {count}\n" for length, count in collect_sorted(counts))
+        totals = lengths.mapPartitions(count_items).reduceByKeyLocally(add)  # too few to shuffle
+        return (f"{length} {count}\n" for length, count in sorted(totals.items()))
     counts = ngram_counts(blocks, n, tasks)  # a bad byte is no letter in any encoding
     rows = collect_sorted(relative_frequencies(counts, theta) if job == "rf" else counts)
     return (f"{' '.join(ngram.decode())} {value}\n" for ngram, value in rows)
