@@ -220,7 +220,7 @@ class Output:
         os.write(1, data)
 
     def skip(self, lines: List[str]) -> None:
-        """Count lines that could not be read, and quote the first."""
+        """Count lines that could not be read, and quote the first one of the run."""
         if lines and not self.skipped:
             warn(f"skipping lines that cannot be read, such as {lines[0]!a}")
         self.skipped += len(lines)

@@ -67,7 +67,7 @@ class Reservoir:
         self.seen = 0
 
     def add(self, item: Any) -> None:
-        """Count an item, and keep it with chance size / seen, in the place of a random one."""
+        """Keep an item if there is room. If not, it replaces a random one with chance size/seen."""
         self.seen += 1
         if self.seen <= self.size:
             self.sample.append(item)
@@ -207,7 +207,7 @@ def tags_in_text(text: str) -> List[str]:
 
 
 def is_safe_name(text: Any) -> bool:
-    """Return whether a tag or handle is one cell, and no formula. Raise NotUtf8 if damaged."""
+    """Return whether a tag or handle is one word, and no formula. Raise NotUtf8 if damaged."""
     if not text:
         return False
     if BAD_BYTE in expect(str, text):
@@ -551,7 +551,7 @@ class Output:
         os.write(1, data)
 
     def skip(self, lines: List[str]) -> None:
-        """Count lines that could not be read, and quote the first."""
+        """Count lines that could not be read, and quote the first one of the run."""
         if lines and not self.skipped:
             warn(f"skipping lines that cannot be read, such as {lines[0]!a}")
         self.skipped += len(lines)

@@ -146,7 +146,7 @@ def deduplicate(copies: "RDD[Tweet]", tasks: int) -> "RDD[Tweet]":
 
 
 def tags_by_tweet(tagged: "RDD[Tweet]") -> Iterator[Tuple[Any, ...]]:
-    """Yield the id and the tags of each tweet, in order of id."""
+    """Yield a row (id, tag, tag, ...) for each tweet, in order of id."""
     rows = collect_sorted(tagged.map(lambda tweet: (tweet.id, tweet.tags)))
     return ((tweet_id, *tags) for tweet_id, tags in rows)
 
@@ -292,7 +292,7 @@ def tags_in_text(text: str) -> List[str]:
 
 
 def is_safe_name(text: Any) -> bool:
-    """Return whether a tag or handle is one cell, and no formula. Raise NotUtf8 if damaged."""
+    """Return whether a tag or handle is one word, and no formula. Raise NotUtf8 if damaged."""
     if not text:
         return False
     if BAD_BYTE in expect(str, text):

@@ -277,7 +277,7 @@ class Styles:
         return StylesSeen(self.examples, self.ambiguous)
 
     def merge(self, other: StylesSeen) -> None:
-        """Add what was noted in another file."""
+        """Add what was noted in another file. Raise BadInput if that leaves a cell in doubt."""
         self.examples = {**other.examples, **self.examples}
         self.ambiguous = self.ambiguous or other.ambiguous
         self.require_one_style()
