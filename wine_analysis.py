@@ -220,12 +220,15 @@ ISO = re.compile(r"""
     T \d\d:\d\d:\d\d
     """, re.VERBOSE)
 DATE_TIME = re.compile(r"""
-    (\d+ [-/.] \d+ [-/.] \d+)                           # the day, in any order
+    ( \d+ [-/.] \d+ [-/.] \d+                           # the day, in any order,
+    | \d+ [-/.\s]+ [A-Z]{3,} [-/.,\s]+ \d+              # or as 2 Jan 2020,
+    | [A-Z]{3,} [-/.\s]+ \d+ [-/.,\s]+ \d+ )            # or as Jan 2, 2020
     (?: (?:T|,?\s+)
         (\d\d?) : (\d\d) (?::(\d\d))? (\.\d+)?          # hour, minute, second, fraction
         \s* ([AP]M)?
         (?: Z | \+00(?::?00)? | ([-+]\d\d):?(\d\d)? )?  # UTC, or an offset's hours and minutes
     )?""", re.IGNORECASE | re.VERBOSE)
+MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?")
 ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
 NO_DATE = re.compile(r"""
       \D*                       # no digits
@@ -325,6 +328,15 @@ def day_readings(text: str) -> Dict[str, str]:
         with suppress(ValueError):
             days[style] = datetime.strptime(text, style).date().isoformat()
     return days
+
+
+def shortest_spelling(day: str) -> str:
+    """Return a day in lower case, with no leading zeros, and an English month in three letters.
+
+    >>> shortest_spelling("02 January 2020"), shortest_spelling("01/02/2020")
+    ('2 jan 2020', '1/2/2020')
+    """
+    return re.sub(r"\b0(?=\d)", "", MONTH.sub(r"\1", " ".join(day.lower().split())))
 
 
 def to_utc(day: str, clock: str, offset: str) -> Tuple[str, str]:
@@ -442,13 +454,13 @@ class RowReader:
                     self.read_number(quantity, "positive quantity", lambda value: value > 0))
 
     def read_day(self, text: str) -> str:
-        """Return a day in ISO form. One with two meanings stays as written, less leading zeros."""
+        """Return a day in ISO form. If it is ambiguous, return its shortest spelling."""
         days = day_readings(text)
         if not days and re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d{4}", text):
             raise BadRow(f"{text!a} for a date")
         is_clear = len(set(days.values())) == 1
         self.dates.note(text, tuple(days) or (date_style(text),), is_clear)
-        return min(days.values()) if is_clear else re.sub(r"\b0(?=\d)", "", text)
+        return min(days.values()) if is_clear else shortest_spelling(text)
 
     def read_date_time(self, cell: str) -> str:
         """Return a date-time in ISO form, leaving unclear parts as written, or raise BadRow.

@@ -424,6 +424,21 @@ def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
 
 
 @pytest.mark.parametrize(
+    "cells, transactions",
+    [
+        (["2 Jan 2020 22:15", "02 January 2020 10:15:00 PM"], 1),
+        (["Sept. 2, 2020", "September 02, 2020", "SEP 2, 2020"], 1),
+        (["02-Jan-20 9:05", "2-JAN-20 09:05"], 1),
+        (["2 June 2020", "2 July 2020", "20 June 2020", "2 June 2020 10:15"], 4),
+        (["2 juin 2020", "2 juillet 2020"], 2),
+    ],
+)
+def test_dates_with_a_months_name_match_in_any_spelling(parsed, cells, transactions):
+    keys = {key for key, _ in parsed(table(row(when=cell) for cell in cells))}
+    assert len(keys) == transactions
+
+
+@pytest.mark.parametrize(
     "name, cells",
     [
         ("wine_styles", ["'1.200' is ambiguous", "'15,50'"]),
