@@ -336,7 +336,8 @@ def shortest_spelling(day: str) -> str:
     >>> shortest_spelling("02 January 2020"), shortest_spelling("01/02/2020")
     ('2 jan 2020', '1/2/2020')
     """
-    return re.sub(r"\b0(?=\d)", "", MONTH.sub(r"\1", " ".join(day.lower().split())))
+    unpadded = re.sub(r"\b0(?=\d)", "", " ".join(day.lower().split()))
+    return MONTH.sub(r"\1", unpadded)
 
 
 def to_utc(day: str, clock: str, offset: str) -> Tuple[str, str]:

@@ -429,6 +429,7 @@ def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
         (["2 Jan 2020 22:15", "02 January 2020 10:15:00 PM"], 1),
         (["Sept. 2, 2020", "September 02, 2020", "SEP 2, 2020"], 1),
         (["02-Jan-20 9:05", "2-JAN-20 09:05"], 1),
+        (["Jan.02.2020", "January.2.2020"], 1),
         (["2 June 2020", "2 July 2020", "20 June 2020", "2 June 2020 10:15"], 4),
         (["2 juin 2020", "2 juillet 2020"], 2),
     ],
