@@ -88,6 +88,51 @@ def top_words(counts: "RDD[Any]", top: int) -> List[Tuple[str, int]]:
     return scores.takeOrdered(top, key=rank)
 
 
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    sc = create_context()
+    part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
+    first, second, stop_files = (input_files(sc, path, [part, success])
+                                 for path in (args.input1, args.input2, args.stopwords))
+    stop_text = require_utf8(" ".join(read_lines(sc, stop_files).collect()), args.stopwords)
+    stop = {word.decode() for word in words(stop_text.encode())}
+
+    damage = sc.accumulator(0)
+    # Each file is at least one partition, so coalesce lets small files share a task.
+    texts = [read_lines(sc, files).coalesce(task_count(sc, files)) for files in (first, second)]
+    in_first, in_second = (word_counts(lines, damage) for lines in texts)
+    counts = counts_side_by_side(in_first, in_second, task_count(sc, {**first, **second}))
+    counts = counts.filter(lambda pair: pair[0] not in stop and len(pair[0]) >= args.min_length)
+    best = top_words(counts, args.top)
+
+    if damage.value:
+        lowest_score = best[-1][1] if len(best) == args.top else 1
+        for word in find_harmful_damage(counts, lowest_score):
+            raise_for_damaged_word(sc, word, {**first, **second})
+    write_files(sc, {part: [f"{score}\t{word}\n" for word, score in best], success: []})
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("input1", metavar="INPUT1", help="a file, folder, glob or Hadoop URI")
+    parser.add_argument("input2", metavar="INPUT2", help="the other text")
+    parser.add_argument("stopwords", metavar="STOPWORDS", help="words to leave out")
+    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
+    parser.add_argument("--top", type=int, default=20, help="how many words (default: 20)")
+    parser.add_argument("--min-length", type=int, default=1, help="in characters (default: 1)")
+    args = parser.parse_args()
+    if args.top < 1:
+        parser.error("--top must be at least 1")
+    return args
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
 # ---- Text that is not UTF-8 ----
 
 
@@ -359,49 +404,6 @@ def run(job: Callable[[], None]) -> None:
         if not describe_error(error):
             raise
         sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
-
-
-# ---- The command ----
-
-
-def parse_args() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("input1", metavar="INPUT1", help="a file, folder, glob or Hadoop URI")
-    parser.add_argument("input2", metavar="INPUT2", help="the other text")
-    parser.add_argument("stopwords", metavar="STOPWORDS", help="words to leave out")
-    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
-    parser.add_argument("--top", type=int, default=20, help="how many words (default: 20)")
-    parser.add_argument("--min-length", type=int, default=1, help="in characters (default: 1)")
-    args = parser.parse_args()
-    if args.top < 1:
-        parser.error("--top must be at least 1")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    sc = create_context()
-    part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
-    first, second, stop_files = (input_files(sc, path, [part, success])
-                                 for path in (args.input1, args.input2, args.stopwords))
-    stop_text = require_utf8(" ".join(read_lines(sc, stop_files).collect()), args.stopwords)
-    stop = {word.decode() for word in words(stop_text.encode())}
-
-    damage = sc.accumulator(0)
-    # Each file is at least one partition, so coalesce lets small files share a task.
-    texts = [read_lines(sc, files).coalesce(task_count(sc, files)) for files in (first, second)]
-    in_first, in_second = (word_counts(lines, damage) for lines in texts)
-    counts = counts_side_by_side(in_first, in_second, task_count(sc, {**first, **second}))
-    counts = counts.filter(lambda pair: pair[0] not in stop and len(pair[0]) >= args.min_length)
-    best = top_words(counts, args.top)
-
-    if damage.value:
-        lowest_score = best[-1][1] if len(best) == args.top else 1
-        for word in find_harmful_damage(counts, lowest_score):
-            raise_for_damaged_word(sc, word, {**first, **second})
-    write_files(sc, {part: [f"{score}\t{word}\n" for word, score in best], success: []})
 
 
 if __name__ == "__main__":

@@ -267,6 +267,51 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction,
     return (f"{' '.join(ngram.decode())} {value}\n" for ngram, value in rows)
 
 
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    sc = create_context()
+    part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
+    files = input_files(sc, args.input, [part, success])
+    tasks = task_count(sc, files)
+    blocks = read_blocks(read_lines(sc, files), tasks)
+    write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta, tasks), success: []})
+
+
+def parse_args() -> argparse.Namespace:
+    takes = {"wordcount": [], "lengths": [], "count": ["N"], "rf": ["N", "THETA"]}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("job", metavar="JOB", choices=list(takes), help=", ".join(takes))
+    parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
+    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
+    parser.add_argument("n", metavar="N", nargs="?", type=int,
+                        help=f"for count and rf: words in a sequence, 1 to {MAX_N}")
+    parser.add_argument("theta", metavar="THETA", nargs="?", type=fraction,
+                        help="for rf: the least frequency to keep, 0 to 1")
+    args = parser.parse_args()
+    if (args.n is not None) + (args.theta is not None) != len(takes[args.job]):
+        parser.error(" ".join([args.job, "takes INPUT OUTPUT_DIR", *takes[args.job]]))
+    if args.n is not None and not 1 <= args.n <= MAX_N:
+        parser.error(f"N must be from 1 to {MAX_N}")
+    if args.theta is not None and not 0 <= args.theta <= 1:
+        parser.error("THETA must be from 0 to 1")
+    return args
+
+
+def fraction(text: str) -> Fraction:
+    """Parse THETA exactly. argparse reports a ValueError, but not a ZeroDivisionError."""
+    try:
+        return Fraction(text)
+    except ZeroDivisionError:
+        raise ValueError(text) from None
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
 # ---- Reading text in blocks ----
 
 
@@ -606,49 +651,6 @@ def run(job: Callable[[], None]) -> None:
         if not describe_error(error):
             raise
         sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
-
-
-# ---- The command ----
-
-
-def fraction(text: str) -> Fraction:
-    """Parse THETA exactly. argparse reports a ValueError, but not a ZeroDivisionError."""
-    try:
-        return Fraction(text)
-    except ZeroDivisionError:
-        raise ValueError(text) from None
-
-
-def parse_args() -> argparse.Namespace:
-    takes = {"wordcount": [], "lengths": [], "count": ["N"], "rf": ["N", "THETA"]}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("job", metavar="JOB", choices=list(takes), help=", ".join(takes))
-    parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
-    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets part-r-00000 and _SUCCESS")
-    parser.add_argument("n", metavar="N", nargs="?", type=int,
-                        help=f"for count and rf: words in a sequence, 1 to {MAX_N}")
-    parser.add_argument("theta", metavar="THETA", nargs="?", type=fraction,
-                        help="for rf: the least frequency to keep, 0 to 1")
-    args = parser.parse_args()
-    if (args.n is not None) + (args.theta is not None) != len(takes[args.job]):
-        parser.error(" ".join([args.job, "takes INPUT OUTPUT_DIR", *takes[args.job]]))
-    if args.n is not None and not 1 <= args.n <= MAX_N:
-        parser.error(f"N must be from 1 to {MAX_N}")
-    if args.theta is not None and not 0 <= args.theta <= 1:
-        parser.error("THETA must be from 0 to 1")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    sc = create_context()
-    part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
-    files = input_files(sc, args.input, [part, success])
-    tasks = task_count(sc, files)
-    blocks = read_blocks(read_lines(sc, files), tasks)
-    write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta, tasks), success: []})
 
 
 if __name__ == "__main__":

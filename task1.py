@@ -109,6 +109,52 @@ def predict(cities: "RDD[Optional[str]]", bloom: BloomFilter) -> "RDD[str]":
     return cities.mapPartitions(predict_partition)
 
 
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    sc = create_context()
+    first_files, second_files = (input_files(sc, path, [args.output])
+                                 for path in (args.first, args.second))
+    # coalesce lets small files share a task. It may reorder them, so the second input has none.
+    tasks = task_count(sc, first_files)
+    first = parse_cities(read_lines(sc, first_files).coalesce(tasks), args.first)
+    second = parse_cities(read_lines(sc, second_files), args.second)
+
+    keys = first.filter(has_city).distinct(tasks).cache()
+    key_count = keys.count()
+    bloom = build_filter(keys, *choose_size(key_count, args.fpr))
+    answer = predict(second, bloom).collect()
+
+    if "1" not in answer:  # one seen city shows that both files have cities
+        require_city_field(first, args.first)
+        require_city_field(second, args.second)
+    print(f"{key_count} keys, {bloom.size} bits, {bloom.k} hash functions, "
+          f"expected false positive rate {bloom.expected_rate():.2g}", file=sys.stderr)
+    write_files(sc, {args.output: [" ".join(answer)]})
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("first", metavar="FIRST_JSON", help="businesses that fill the filter")
+    parser.add_argument("second", metavar="SECOND_JSON", help="businesses to predict for")
+    parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a 0 or 1 for each of those")
+    parser.add_argument("--fpr", type=float, default=1e-6,
+                        help="the false positive rate to size the filter for (default: 1e-6)")
+    args = parser.parse_args()
+    if not 1e-30 <= args.fpr <= 0.99:
+        parser.error("--fpr must be from 1e-30 to 0.99")
+    return args
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
+# ---- Reading businesses ----
+
+
 def parse_city(line: str, source: str) -> Optional[str]:
     """Return the city of a business in Unicode's NFC form, or None if it has none.
 
@@ -385,47 +431,6 @@ def run(job: Callable[[], None]) -> None:
         if not describe_error(error):
             raise
         sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
-
-
-# ---- The command ----
-
-
-def parse_args() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("first", metavar="FIRST_JSON", help="businesses that fill the filter")
-    parser.add_argument("second", metavar="SECOND_JSON", help="businesses to predict for")
-    parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a 0 or 1 for each of those")
-    parser.add_argument("--fpr", type=float, default=1e-6,
-                        help="the false positive rate to size the filter for (default: 1e-6)")
-    args = parser.parse_args()
-    if not 1e-30 <= args.fpr <= 0.99:
-        parser.error("--fpr must be from 1e-30 to 0.99")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    sc = create_context()
-    first_files, second_files = (input_files(sc, path, [args.output])
-                                 for path in (args.first, args.second))
-    # coalesce lets small files share a task. It may reorder them, so the second input has none.
-    tasks = task_count(sc, first_files)
-    first = parse_cities(read_lines(sc, first_files).coalesce(tasks), args.first)
-    second = parse_cities(read_lines(sc, second_files), args.second)
-
-    keys = first.filter(has_city).distinct(tasks).cache()
-    key_count = keys.count()
-    bloom = build_filter(keys, *choose_size(key_count, args.fpr))
-    answer = predict(second, bloom).collect()
-
-    if "1" not in answer:  # one seen city shows that both files have cities
-        require_city_field(first, args.first)
-        require_city_field(second, args.second)
-    print(f"{key_count} keys, {bloom.size} bits, {bloom.k} hash functions, "
-          f"expected false positive rate {bloom.expected_rate():.2g}", file=sys.stderr)
-    write_files(sc, {args.output: [" ".join(answer)]})
 
 
 if __name__ == "__main__":

@@ -132,6 +132,89 @@ def estimate(sketch: Sketch, estimator: Estimator = bitmap_estimate) -> int:
     return round(statistics.median(means))
 
 
+def summarise(lines: Iterable[str]) -> Iterator[Summary]:
+    """Yield one Summary for a partition's lines."""
+    cities, skipped = set(), []
+    for line in filter(str.strip, lines):
+        try:
+            cities.add(parse_city(line))
+        except BadRecord:
+            skipped.append(line[:80])
+    named = {city for city in cities if city is not None}
+    yield Summary(build_sketch(named), named, skipped)
+
+
+def summarise_batch(batch: "RDD[str]") -> "RDD[Summary]":
+    """Summarise each partition of a batch, after merging them to at most one per free core."""
+    free_cores = max(batch.context.defaultParallelism - 1, 1)  # the receiver holds one
+    return batch.coalesce(free_cores).mapPartitions(summarise)
+
+
+def window_row(end: datetime, parts: List[Summary], estimator: Estimator) -> str:
+    """Return the CSV row of a window: its end, the exact count and the estimate."""
+    truth = len({city for part in parts for city in part.cities})
+    sketch = merge_sketches(part.sketch for part in parts)
+    return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(sketch, estimator)}\n"
+
+
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    output, has_cities = Output(args.output, HEADER), Event()
+    estimator = textbook_estimate if args.estimator == "textbook" else bitmap_estimate
+
+    def note_batch(batch: "RDD[Summary]") -> None:
+        """Count the skipped lines, and start the output once a city has arrived."""
+        parts = batch.collect()
+        output.skip([line for part in parts for line in part.skipped])
+        if any(part.cities for part in parts):
+            has_cities.set()
+            if not output.path.exists():  # only a row may replace an earlier result
+                output.start()
+
+    def write_row(end: datetime, window: "RDD[Summary]") -> None:
+        if has_cities.is_set():
+            output.write(window_row(end, window.collect(), estimator))
+
+    # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
+    lines = socket_lines(args.host, args.port, args.batch)
+    summaries = lines.transform(summarise_batch).cache()
+    summaries.foreachRDD(note_batch)
+    summaries.window(args.window, args.slide).foreachRDD(write_row)
+    run_stream(lines.context(), args.duration)
+    output.close()
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("port", metavar="PORT", type=int,
+                        help="where a server sends businesses as JSON Lines")
+    parser.add_argument("output", metavar="OUTPUT_FILE", help="gets one CSV row a slide")
+    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
+    parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
+                        help="stop after this long (default: when stopped)")
+    parser.add_argument("--estimator", choices=["bitmaps", "textbook"], default="bitmaps",
+                        help="textbook is the lecture's 2^R (default: bitmaps)")
+    parser.add_argument("--batch", type=int, default=5, help="seconds (default: 5)")
+    parser.add_argument("--window", type=int, default=30, help="seconds (default: 30)")
+    parser.add_argument("--slide", type=int, default=10, help="seconds (default: 10)")
+    args = parser.parse_args()
+    if not 0 < args.port < 2**16:
+        parser.error("PORT must be from 1 to 65535")
+    if args.batch < 1 or any(span < 1 or span % args.batch for span in (args.window, args.slide)):
+        parser.error("--window and --slide must be multiples of a positive --batch")
+    return args
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
+# ---- Reading businesses ----
+
+
 class BadRecord(Exception):
     """A line that is not a business with a readable city."""
 
@@ -156,31 +239,6 @@ def parse_city(line: str) -> Optional[str]:
     if city and "\ufffd" in city and "\ufffd" in line:  # Spark's mark for a bad byte
         raise BadRecord("its city is not UTF-8")
     return city and unicodedata.normalize("NFC", city)
-
-
-def summarise(lines: Iterable[str]) -> Iterator[Summary]:
-    """Yield one Summary for a partition's lines."""
-    cities, skipped = set(), []
-    for line in filter(str.strip, lines):
-        try:
-            cities.add(parse_city(line))
-        except BadRecord:
-            skipped.append(line[:80])
-    named = {city for city in cities if city is not None}
-    yield Summary(build_sketch(named), named, skipped)
-
-
-def summarise_batch(batch: "RDD[str]") -> "RDD[Summary]":
-    """Summarise each partition of a batch, after merging them to at most one per free core."""
-    free_cores = max(batch.context.defaultParallelism - 1, 1)  # the receiver holds one
-    return batch.coalesce(free_cores).mapPartitions(summarise)
-
-
-def window_row(end: datetime, parts: List[Summary], estimator: Estimator) -> str:
-    """Return the CSV row of a window: its end, the exact count and the estimate."""
-    truth = len({city for part in parts for city in part.cities})
-    sketch = merge_sketches(part.sketch for part in parts)
-    return f"{end:%Y-%m-%d %H:%M:%S},{truth},{estimate(sketch, estimator)}\n"
 
 
 # ---- Spark and files: the same in both streaming scripts, since each must run alone ----
@@ -306,59 +364,6 @@ def run(job: Callable[[], None]) -> None:
         else:
             sys.excepthook(*sys.exc_info())
     os._exit(status)  # sys.exit would wait for py4j's threads
-
-
-# ---- The command ----
-
-
-def parse_args() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("port", metavar="PORT", type=int,
-                        help="where a server sends businesses as JSON Lines")
-    parser.add_argument("output", metavar="OUTPUT_FILE", help="gets one CSV row a slide")
-    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
-    parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
-                        help="stop after this long (default: when stopped)")
-    parser.add_argument("--estimator", choices=["bitmaps", "textbook"], default="bitmaps",
-                        help="textbook is the lecture's 2^R (default: bitmaps)")
-    parser.add_argument("--batch", type=int, default=5, help="seconds (default: 5)")
-    parser.add_argument("--window", type=int, default=30, help="seconds (default: 30)")
-    parser.add_argument("--slide", type=int, default=10, help="seconds (default: 10)")
-    args = parser.parse_args()
-    if not 0 < args.port < 2**16:
-        parser.error("PORT must be from 1 to 65535")
-    if args.batch < 1 or any(span < 1 or span % args.batch for span in (args.window, args.slide)):
-        parser.error("--window and --slide must be multiples of a positive --batch")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    output, has_cities = Output(args.output, HEADER), Event()
-    estimator = textbook_estimate if args.estimator == "textbook" else bitmap_estimate
-
-    def note_batch(batch: "RDD[Summary]") -> None:
-        """Count the skipped lines, and start the output once a city has arrived."""
-        parts = batch.collect()
-        output.skip([line for part in parts for line in part.skipped])
-        if any(part.cities for part in parts):
-            has_cities.set()
-            if not output.path.exists():  # only a row may replace an earlier result
-                output.start()
-
-    def write_row(end: datetime, window: "RDD[Summary]") -> None:
-        if has_cities.is_set():
-            output.write(window_row(end, window.collect(), estimator))
-
-    # Each batch is summarised once, as it arrives. A window only merges its batches' summaries.
-    lines = socket_lines(args.host, args.port, args.batch)
-    summaries = lines.transform(summarise_batch).cache()
-    summaries.foreachRDD(note_batch)
-    summaries.window(args.window, args.slide).foreachRDD(write_row)
-    run_stream(lines.context(), args.duration)
-    output.close()
 
 
 if __name__ == "__main__":

@@ -131,7 +131,58 @@ def read_socket(args: argparse.Namespace, consume: Consumer, done: Event) -> Non
     run_stream(lines.context(), args.duration, done.is_set)
 
 
-# ---- Tweets and their tags ----
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    output, sample, done = Output(args.output), TagSample(args.seed), Event()
+
+    def consume(parsed: Parsed) -> None:
+        output.skip(parsed.skipped)
+        tagged = [tags for tags in parsed.tweets if tags]
+        if args.max_tweets:
+            tagged = tagged[:args.max_tweets - sample.tweets]
+        if tagged:
+            output.write("".join(map(sample.next_block, tagged)))
+        if sample.tweets == args.max_tweets:
+            done.set()
+
+    (read_socket if args.source == "socket" else read_x)(args, consume, done)
+    output.close()
+
+
+def parse_args() -> argparse.Namespace:
+    sources = ("socket", "x", "x-sample")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("port", metavar="PORT", type=int,
+                        help="where a server sends tweets as JSON Lines; unused for X")
+    parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a block for each tagged tweet")
+    parser.add_argument("--source", choices=sources, default=os.getenv("TASK3_SOURCE") or "socket",
+                        help="x is X's filtered stream (default: $TASK3_SOURCE, or socket)")
+    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
+    parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
+                        help="stop after this long (default: when stopped)")
+    parser.add_argument("--seed", type=int, help="makes the sample repeatable")
+    parser.add_argument("--max-tweets", metavar="N", type=int, help="stop after N blocks")
+    parser.add_argument("--rule", metavar="QUERY", help="for x: a stream rule, for this run only")
+    args = parser.parse_args()
+    if args.source not in sources:
+        parser.error(f"TASK3_SOURCE is {args.source!r}, not one of {', '.join(sources)}")
+    if args.rule is not None and args.source != "x":
+        parser.error("--rule needs --source x")
+    if args.source == "socket" and not 0 < args.port < 2**16:
+        parser.error("PORT must be from 1 to 65535")
+    if args.max_tweets is not None and args.max_tweets < 1:
+        parser.error("--max-tweets must be at least 1")
+    return args
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
+# ---- Tweets and their tags: the same in both scripts that read tweets ----
 
 NOTICES = ("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
            "warning", "errors", "meta")
@@ -637,55 +688,6 @@ def run(job: Callable[[], None]) -> None:
         else:
             sys.excepthook(*sys.exc_info())
     os._exit(status)  # sys.exit would wait for py4j's threads
-
-
-# ---- The command ----
-
-
-def parse_args() -> argparse.Namespace:
-    sources = ("socket", "x", "x-sample")
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("port", metavar="PORT", type=int,
-                        help="where a server sends tweets as JSON Lines; unused for X")
-    parser.add_argument("output", metavar="OUTPUT_FILE", help="gets a block for each tagged tweet")
-    parser.add_argument("--source", choices=sources, default=os.getenv("TASK3_SOURCE") or "socket",
-                        help="x is X's filtered stream (default: $TASK3_SOURCE, or socket)")
-    parser.add_argument("--host", default="localhost", help="the server (default: localhost)")
-    parser.add_argument("--duration", metavar="SECONDS", type=float, default=math.inf,
-                        help="stop after this long (default: when stopped)")
-    parser.add_argument("--seed", type=int, help="makes the sample repeatable")
-    parser.add_argument("--max-tweets", metavar="N", type=int, help="stop after N blocks")
-    parser.add_argument("--rule", metavar="QUERY", help="for x: a stream rule, for this run only")
-    args = parser.parse_args()
-    if args.source not in sources:
-        parser.error(f"TASK3_SOURCE is {args.source!r}, not one of {', '.join(sources)}")
-    if args.rule is not None and args.source != "x":
-        parser.error("--rule needs --source x")
-    if args.source == "socket" and not 0 < args.port < 2**16:
-        parser.error("PORT must be from 1 to 65535")
-    if args.max_tweets is not None and args.max_tweets < 1:
-        parser.error("--max-tweets must be at least 1")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    output, sample, done = Output(args.output), TagSample(args.seed), Event()
-
-    def consume(parsed: Parsed) -> None:
-        output.skip(parsed.skipped)
-        tagged = [tags for tags in parsed.tweets if tags]
-        if args.max_tweets:
-            tagged = tagged[:args.max_tweets - sample.tweets]
-        if tagged:
-            output.write("".join(map(sample.next_block, tagged)))
-        if sample.tweets == args.max_tweets:
-            done.set()
-
-    (read_socket if args.source == "socket" else read_x)(args, consume, done)
-    output.close()
 
 
 if __name__ == "__main__":

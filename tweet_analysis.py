@@ -216,7 +216,74 @@ def trends(reports: "RDD[TagReport]", windows: Set[int], top: int) -> Iterator[T
             yield window, tag, now, before, f"{float(-score):.2f}"
 
 
-# ---- Tweets and their tags ----
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    sc = create_context()
+    paths = {name: os.path.join(args.output, f"{name}.tsv") for name in OUTPUTS}
+    files = tweet_files(input_files(sc, args.input, paths.values()))
+
+    window_seconds, label = WINDOWS[args.window]
+    read = partial(parse_tweet, window_seconds, read_notes(sc, files))
+    skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
+    copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
+    tweets = deduplicate(copies, task_count(sc, files))
+    in_window = tweets.map(lambda tweet: tweet.window).countByValue()
+    skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
+    skipped += f"; the first is {min(skips.value).first}" if skips.value else ""
+    if not in_window:
+        raise BadInput(f"{args.input} holds no tweet; {FORMATS}; {skipped}")
+    windows = set(in_window) - {UNKNOWN}
+
+    def with_window_labels(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
+        for window, *cells in rows:
+            yield (time.strftime(label, time.gmtime(window * window_seconds)), *cells)
+
+    tagged = tweets.filter(lambda tweet: bool(tweet.tags))
+    reports = tag_reports(tagged).persist(StorageLevel.DISK_ONLY)
+    counts = tag_counts(reports)
+    tables: Dict[str, Iterable[Tuple[Any, ...]]] = {
+        "top_hashtags": counts.takeOrdered(args.top, rank),
+        "hashtags": (pair for _, pair in collect_sorted(counts.keyBy(rank))),
+        "tweet_hashtags": tags_by_tweet(tagged),
+        "top_users": top_users(tweets, args.top),
+        "top_by_window": with_window_labels(top_window_tag_pairs(reports, args.top)),
+        "trending": with_window_labels(trends(reports, windows, args.top)),
+    }
+    write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})
+
+    warn = partial(print, file=sys.stderr)
+    warn(f"tweets: {sum(in_window.values())}; {skipped}")
+    if in_window.get(UNKNOWN):
+        warn(f"tweets in no window, as they have no readable created_at: {in_window[UNKNOWN]}")
+    if not tables["top_users"]:
+        warn("no top users and no trends: these tweets do not say who wrote them")
+    elif windows and not any(window - 1 in windows for window in windows):
+        hint = "; try --window hour" if args.window == "day" else ""
+        warn(f"no trends: no {args.window} has tweets in the one before it as a baseline{hint}")
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
+    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets six tab-separated files")
+    parser.add_argument("--top", type=int, default=10,
+                        help="the length of each top list (default: 10)")
+    parser.add_argument("--window", choices=list(WINDOWS), default="day",
+                        help="the span that trends compare (default: day)")
+    args = parser.parse_args()
+    if args.top < 1:
+        parser.error("--top must be at least 1")
+    return args
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
+# ---- Tweets and their tags: the same in both scripts that read tweets ----
 
 NOTICES = ("delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect",
            "warning", "errors", "meta")
@@ -902,71 +969,6 @@ def run(job: Callable[[], None]) -> None:
         if not describe_error(error):
             raise
         sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
-
-
-# ---- The command ----
-
-
-def parse_args() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("input", metavar="INPUT", help="a file, folder, glob or Hadoop URI")
-    parser.add_argument("output", metavar="OUTPUT_DIR", help="gets six tab-separated files")
-    parser.add_argument("--top", type=int, default=10,
-                        help="the length of each top list (default: 10)")
-    parser.add_argument("--window", choices=list(WINDOWS), default="day",
-                        help="the span that trends compare (default: day)")
-    args = parser.parse_args()
-    if args.top < 1:
-        parser.error("--top must be at least 1")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    sc = create_context()
-    paths = {name: os.path.join(args.output, f"{name}.tsv") for name in OUTPUTS}
-    files = tweet_files(input_files(sc, args.input, paths.values()))
-
-    window_seconds, label = WINDOWS[args.window]
-    read = partial(parse_tweet, window_seconds, read_notes(sc, files))
-    skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
-    copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
-    tweets = deduplicate(copies, task_count(sc, files))
-    in_window = tweets.map(lambda tweet: tweet.window).countByValue()
-    skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
-    skipped += f"; the first is {min(skips.value).first}" if skips.value else ""
-    if not in_window:
-        raise BadInput(f"{args.input} holds no tweet; {FORMATS}; {skipped}")
-    windows = set(in_window) - {UNKNOWN}
-
-    def with_window_labels(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
-        for window, *cells in rows:
-            yield (time.strftime(label, time.gmtime(window * window_seconds)), *cells)
-
-    tagged = tweets.filter(lambda tweet: bool(tweet.tags))
-    reports = tag_reports(tagged).persist(StorageLevel.DISK_ONLY)
-    counts = tag_counts(reports)
-    tables: Dict[str, Iterable[Tuple[Any, ...]]] = {
-        "top_hashtags": counts.takeOrdered(args.top, rank),
-        "hashtags": (pair for _, pair in collect_sorted(counts.keyBy(rank))),
-        "tweet_hashtags": tags_by_tweet(tagged),
-        "top_users": top_users(tweets, args.top),
-        "top_by_window": with_window_labels(top_window_tag_pairs(reports, args.top)),
-        "trending": with_window_labels(trends(reports, windows, args.top)),
-    }
-    write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})
-
-    warn = partial(print, file=sys.stderr)
-    warn(f"tweets: {sum(in_window.values())}; {skipped}")
-    if in_window.get(UNKNOWN):
-        warn(f"tweets in no window, as they have no readable created_at: {in_window[UNKNOWN]}")
-    if not tables["top_users"]:
-        warn("no top users and no trends: these tweets do not say who wrote them")
-    elif windows and not any(window - 1 in windows for window in windows):
-        hint = "; try --window hour" if args.window == "day" else ""
-        warn(f"no trends: no {args.window} has tweets in the one before it as a baseline{hint}")
 
 
 if __name__ == "__main__":

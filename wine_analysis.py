@@ -205,6 +205,112 @@ def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
     return (line for _, line in collect_sorted(lines, at_once=10_000))  # a line may be long
 
 
+# ---- The command ----
+
+
+def main() -> None:
+    args = parse_args()
+    sc: Any = create_context()
+    # A quoted cell may hold line breaks, so each file must be one partition.
+    settings = sc._jsc.hadoopConfiguration()
+    settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
+    files = input_files(sc, args.input, args.outputs.values())
+    files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
+    names, tasks = list(files), task_count(sc, files)
+
+    skipped = sc.accumulator(0) if args.skip_bad_rows else None
+    reports = sc.accumulator([], AddingAccumulatorParam([]))
+
+    def summarise(index: int, file: Iterable[bytes]) -> Iterator[Summary]:
+        gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
+        text = map(bytes.decode, file)  # faster than Spark's own decoding
+        purchases = read_file(text, names[index], skipped, lambda one: reports.add([(index, one)]))
+        return map(summarise_purchases, chunks(purchases, ROWS_PER_BATCH))
+
+    lines = read_lines(sc, files, use_unicode=False)
+    # With coalesce, small files share a task, and each is still read on its own.
+    summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)
+    summaries.persist(StorageLevel.DISK_ONLY)
+    is_empty = summaries.count() == 0
+    require_agreement([one for _, one in sorted(reports.value, key=itemgetter(0))], args.input)
+    if is_empty:
+        why = "; run without --skip-bad-rows to see why" if skipped and skipped.value else ""
+        raise BadInput(f"{args.input} holds no purchase{why}")
+    if skipped:
+        print(f"bad rows skipped: {skipped.value}", file=sys.stderr)
+
+    results: Dict[Tuple[str, str], Iterable[str]] = defaultdict(list)
+    if (TOGETHER, ALL) in args.outputs:
+        results[TOGETHER, ALL] = together_lines(summaries, tasks)
+    varieties = {variety for analysis, variety in args.outputs if analysis in TOTALS}
+    if varieties:
+        tables = compute_totals(summaries, varieties, tasks)
+        results.update((key, ranked_lines(amounts)) for key, amounts in tables.items())
+    for variety in args.variety:
+        if ("bottles_sold", fold_case(variety)) not in results:
+            raise BadInput(f"{args.input}: no row has the variety {variety!r}")
+    write_files(sc, {path: results[key] for key, path in args.outputs.items()})
+
+
+def parse_args() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        usage="%(prog)s INPUT OUTPUT_DIR [--variety NAME]... [--skip-bad-rows]",
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("paths", metavar="INPUT OUTPUT_DIR", nargs="*",
+                        help="a file, folder, glob or Hadoop URI, and a folder for every result")
+    parser.add_argument("--variety", metavar="NAME", action="append", default=[], type=str.strip,
+                        help=f"may be repeated (default: {', '.join(VARIETIES)})")
+    parser.add_argument("--skip-bad-rows", action="store_true", help="drop and count bad rows")
+    template = parser.add_argument_group("the course template's form, which writes one file")
+    template.add_argument("--input", metavar="FILE")
+    template.add_argument("--output", metavar="FILE")
+    template.add_argument("--runner", metavar="Direct", default="Direct")
+    template.add_argument("--project", "--temp_location", "--num_workers", metavar="X",
+                          help="accepted, and unused")
+    for name, analysis in [*zip(TOTALS, TOTALS), ("purchased_together", TOGETHER)]:
+        template.add_argument("--" + name, dest="analyses", action="append_const", const=analysis)
+
+    args, rest = parser.parse_known_args()  # an option may stand between the two paths
+    paths = args.paths + rest
+    if any(word.startswith("-") for word in rest):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if args.runner.lower() not in ("direct", "directrunner"):
+        parser.error(f"no runner {args.runner!r}: choose a cluster with spark-submit --master")
+    if ALL in args.variety:
+        parser.error("--variety needs a name")
+    if len(paths) == 2 and not (args.input or args.output or args.analyses):
+        args.input, folder = paths
+        args.outputs = folder_form_outputs(parser, folder, args.variety or VARIETIES)
+    elif args.input and args.output and len(args.analyses or ()) == 1 and not paths:
+        args.outputs = template_form_outputs(parser, args)
+    else:
+        parser.error("give INPUT OUTPUT_DIR, or --input FILE --output FILE and one analysis")
+    return args
+
+
+def folder_form_outputs(parser: argparse.ArgumentParser, folder: str,
+                        varieties: Iterable[str]) -> Outputs:
+    """Return the path of every result, for the form INPUT OUTPUT_DIR."""
+    prefixes = {fold_case(name): re.sub(r"[\W_]+", "_", name.lower()) + "_" for name in varieties}
+    names = {(total, variety): prefix + total
+             for variety, prefix in [(ALL, ""), *prefixes.items()] for total in reversed(TOTALS)}
+    names[TOGETHER, ALL] = TOGETHER
+    if len(set(names.values())) < len(names):
+        parser.error("a variety's files would have the same names as others; use --output")
+    return {key: os.path.join(folder, f"{name}.csv") for key, name in names.items()}
+
+
+def template_form_outputs(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Outputs:
+    """Return the path of the one result, for the course template's form."""
+    [analysis] = args.analyses
+    if len(args.variety) > (0 if analysis == TOGETHER else 1):
+        parser.error("this form takes one --variety for a total, and none for bought-together")
+    return {(analysis, fold_case("".join(args.variety))): args.output}
+
+
+# ==== You may stop reading here. The rest reads the input and writes the output. ====
+
 # ---- Reading purchases, as spreadsheets save them ----
 
 COLUMNS = ["index", "country", "description", "designation", "points", "price", "province",
@@ -802,110 +908,6 @@ def run(job: Callable[[], None]) -> None:
         if not describe_error(error):
             raise
         sys.exit(f"{os.path.basename(__file__)}: error: {describe_error(error)}")
-
-
-# ---- The command ----
-
-
-def folder_form_outputs(parser: argparse.ArgumentParser, folder: str,
-                        varieties: Iterable[str]) -> Outputs:
-    """Return the path of every result, for the form INPUT OUTPUT_DIR."""
-    prefixes = {fold_case(name): re.sub(r"[\W_]+", "_", name.lower()) + "_" for name in varieties}
-    names = {(total, variety): prefix + total
-             for variety, prefix in [(ALL, ""), *prefixes.items()] for total in reversed(TOTALS)}
-    names[TOGETHER, ALL] = TOGETHER
-    if len(set(names.values())) < len(names):
-        parser.error("a variety's files would have the same names as others; use --output")
-    return {key: os.path.join(folder, f"{name}.csv") for key, name in names.items()}
-
-
-def template_form_outputs(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Outputs:
-    """Return the path of the one result, for the course template's form."""
-    [analysis] = args.analyses
-    if len(args.variety) > (0 if analysis == TOGETHER else 1):
-        parser.error("this form takes one --variety for a total, and none for bought-together")
-    return {(analysis, fold_case("".join(args.variety))): args.output}
-
-
-def parse_args() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        usage="%(prog)s INPUT OUTPUT_DIR [--variety NAME]... [--skip-bad-rows]",
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("paths", metavar="INPUT OUTPUT_DIR", nargs="*",
-                        help="a file, folder, glob or Hadoop URI, and a folder for every result")
-    parser.add_argument("--variety", metavar="NAME", action="append", default=[], type=str.strip,
-                        help=f"may be repeated (default: {', '.join(VARIETIES)})")
-    parser.add_argument("--skip-bad-rows", action="store_true", help="drop and count bad rows")
-    template = parser.add_argument_group("the course template's form, which writes one file")
-    template.add_argument("--input", metavar="FILE")
-    template.add_argument("--output", metavar="FILE")
-    template.add_argument("--runner", metavar="Direct", default="Direct")
-    template.add_argument("--project", "--temp_location", "--num_workers", metavar="X",
-                          help="accepted, and unused")
-    for name, analysis in [*zip(TOTALS, TOTALS), ("purchased_together", TOGETHER)]:
-        template.add_argument("--" + name, dest="analyses", action="append_const", const=analysis)
-
-    args, rest = parser.parse_known_args()  # an option may stand between the two paths
-    paths = args.paths + rest
-    if any(word.startswith("-") for word in rest):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if args.runner.lower() not in ("direct", "directrunner"):
-        parser.error(f"no runner {args.runner!r}: choose a cluster with spark-submit --master")
-    if ALL in args.variety:
-        parser.error("--variety needs a name")
-    if len(paths) == 2 and not (args.input or args.output or args.analyses):
-        args.input, folder = paths
-        args.outputs = folder_form_outputs(parser, folder, args.variety or VARIETIES)
-    elif args.input and args.output and len(args.analyses or ()) == 1 and not paths:
-        args.outputs = template_form_outputs(parser, args)
-    else:
-        parser.error("give INPUT OUTPUT_DIR, or --input FILE --output FILE and one analysis")
-    return args
-
-
-def main() -> None:
-    args = parse_args()
-    sc: Any = create_context()
-    # A quoted cell may hold line breaks, so each file must be one partition.
-    settings = sc._jsc.hadoopConfiguration()
-    settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
-    files = input_files(sc, args.input, args.outputs.values())
-    files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
-    names, tasks = list(files), task_count(sc, files)
-
-    skipped = sc.accumulator(0) if args.skip_bad_rows else None
-    reports = sc.accumulator([], AddingAccumulatorParam([]))
-
-    def summarise(index: int, file: Iterable[bytes]) -> Iterator[Summary]:
-        gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
-        text = map(bytes.decode, file)  # faster than Spark's own decoding
-        purchases = read_file(text, names[index], skipped, lambda one: reports.add([(index, one)]))
-        return map(summarise_purchases, chunks(purchases, ROWS_PER_BATCH))
-
-    lines = read_lines(sc, files, use_unicode=False)
-    # With coalesce, small files share a task, and each is still read on its own.
-    summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)
-    summaries.persist(StorageLevel.DISK_ONLY)
-    is_empty = summaries.count() == 0
-    require_agreement([one for _, one in sorted(reports.value, key=itemgetter(0))], args.input)
-    if is_empty:
-        why = "; run without --skip-bad-rows to see why" if skipped and skipped.value else ""
-        raise BadInput(f"{args.input} holds no purchase{why}")
-    if skipped:
-        print(f"bad rows skipped: {skipped.value}", file=sys.stderr)
-
-    results: Dict[Tuple[str, str], Iterable[str]] = defaultdict(list)
-    if (TOGETHER, ALL) in args.outputs:
-        results[TOGETHER, ALL] = together_lines(summaries, tasks)
-    varieties = {variety for analysis, variety in args.outputs if analysis in TOTALS}
-    if varieties:
-        tables = compute_totals(summaries, varieties, tasks)
-        results.update((key, ranked_lines(amounts)) for key, amounts in tables.items())
-    for variety in args.variety:
-        if ("bottles_sold", fold_case(variety)) not in results:
-            raise BadInput(f"{args.input}: no row has the variety {variety!r}")
-    write_files(sc, {path: results[key] for key, path in args.outputs.items()})
 
 
 if __name__ == "__main__":

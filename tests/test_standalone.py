@@ -11,10 +11,8 @@ from importlib import import_module
 import pytest
 
 from tests.support import SCRIPTS
+from tools import copy_shared
 from tools.paths import ROOT
-
-# These differ by design.
-OWN = {"main", "parse_args", "run", "parse_city", "Summary", "BadRecord"}
 
 
 def definitions(script):
@@ -26,20 +24,35 @@ def definitions(script):
             yield ast.unparse(node.targets[0]), ast.get_source_segment(source, node)
 
 
-def test_the_shared_section_has_a_batch_and_a_streaming_version():
-    kits = defaultdict(list)
+def test_shared_pieces_are_the_same_to_the_letter():
+    copies = defaultdict(list)
     for script in SCRIPTS:
-        text = (ROOT / script).read_text()
-        kits[text[text.index("# ---- Spark and") : text.index("# ---- The command")]].append(script)
-    assert sorted(map(len, kits.values())) == [2, 5] and ["task2.py", "task3.py"] in kits.values()
+        for name, text in copy_shared.pieces((ROOT / script).read_text()).items():
+            copies[name].append(text)
+    differing = [name for name, texts in copies.items() if len(set(texts)) > 1]
+    assert not differing, "run `python3 tools/copy_shared.py SCRIPT` on the script that you edited"
+    assert sorted(len(copies[name]) for name in copies if name.startswith("#")) == [2, 2, 5]
 
 
-def test_copies_of_a_helper_are_the_same_to_the_letter():
-    copies = defaultdict(set)
-    for script in SCRIPTS:
-        for name, text in definitions(script):
-            copies[name].add(text)
-    assert {name for name, texts in copies.items() if len(texts) > 1} == OWN
+def test_an_edit_is_copied_only_into_the_scripts_that_share_it(save, tmp_path):
+    before = {script: (ROOT / script).read_text() for script in SCRIPTS}
+    edits = {"def run(job": "def added():\n    pass\n\n\ndef run(job", "shake_128": "shake_256"}
+    edited = before["task1.py"].replace("args = parse_args()", "args = None")
+    for old, new in edits.items():
+        edited = edited.replace(old, new)
+    for script, text in (before | {"task1.py": edited}).items():
+        save(script, text)
+    subprocess.check_call([sys.executable, copy_shared.__file__, tmp_path / "task1.py"])
+    for script, old in ("task2.py", "shake_128"), ("wine_analysis.py", "def run(job"):
+        assert (tmp_path / script).read_text() == before[script].replace(old, edits[old])
+    assert (tmp_path / "task3.py").read_text() == before["task3.py"]
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_the_assignment_comes_first(script):
+    marks = "def main(", "def parse_args(", "You may stop reading here", "# ---- Spark and files"
+    places = list(map((ROOT / script).read_text().index, marks))
+    assert places == sorted(places)
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
