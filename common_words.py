@@ -19,13 +19,12 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Set, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext
-
-LINES_PER_BATCH = 1000  # one long text is split much faster than many short ones
 
 
 def words(text: bytes) -> List[bytes]:
@@ -37,31 +36,16 @@ def words(text: bytes) -> List[bytes]:
     return re.findall(rb"[^ \t\n\r\f]+", text) if b"\v" in text else text.split()
 
 
-def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
-    """Split items into lists of this size. The last may be shorter.
-
-    >>> list(chunks("abc", 2))
-    [['a', 'b'], ['c']]
-    """
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
-
-
-def word_counts(lines: "RDD[str]", damage: Any) -> "RDD[Tuple[str, int]]":
-    """Count each partition's words. The accumulator `damage` counts text that is not UTF-8."""
-    def count(part: Iterable[str]) -> Iterator[Tuple[str, int]]:
-        counts: "Counter[bytes]" = Counter()
-        for batch in chunks(part, LINES_PER_BATCH):
-            text = " ".join(batch)
-            damage.add(int(is_damaged(text)))
-            counts.update(words(text.encode()))
+def word_counts(texts: "RDD[bytes]") -> "RDD[Tuple[str, int]]":
+    """Count each partition's words, so that little is left to shuffle."""
+    def count(part: Iterable[bytes]) -> Iterator[Tuple[str, int]]:
+        counts = Counter(chain.from_iterable(map(words, part)))
         return ((word.decode(), times) for word, times in counts.items())
 
-    return lines.mapPartitions(count)
+    return texts.mapPartitions(count)
 
 
 def add_pairs(one: Tuple[int, int], other: Tuple[int, int]) -> Tuple[int, int]:
-    """Add two pairs of counts, place by place."""
     return one[0] + other[0], one[1] + other[1]
 
 
@@ -97,21 +81,16 @@ def main() -> None:
     part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
     first, second, stop_files = (input_files(sc, path, [part, success])
                                  for path in (args.input1, args.input2, args.stopwords))
-    stop_text = require_utf8(" ".join(read_lines(sc, stop_files).collect()), args.stopwords)
-    stop = {word.decode() for word in words(stop_text.encode())}
+    both, damage = {**first, **second}, sc.accumulator(0)
+    stop = read_stop_words(sc, stop_files, args.stopwords)
 
-    damage = sc.accumulator(0)
-    # Each file is at least one partition, so coalesce lets small files share a task.
-    texts = [read_lines(sc, files).coalesce(task_count(sc, files)) for files in (first, second)]
-    in_first, in_second = (word_counts(lines, damage) for lines in texts)
-    counts = counts_side_by_side(in_first, in_second, task_count(sc, {**first, **second}))
+    in_first, in_second = (word_counts(read_texts(sc, files, damage)) for files in (first, second))
+    counts = counts_side_by_side(in_first, in_second, task_count(sc, both))
     counts = counts.filter(lambda pair: pair[0] not in stop and len(pair[0]) >= args.min_length)
     best = top_words(counts, args.top)
 
     if damage.value:
-        lowest_score = best[-1][1] if len(best) == args.top else 1
-        for word in find_harmful_damage(counts, lowest_score):
-            raise_for_damaged_word(sc, word, {**first, **second})
+        raise_if_damage_matters(counts, best[-1][1] if len(best) == args.top else 1, both)
     write_files(sc, {part: [f"{score}\t{word}\n" for word, score in best], success: []})
 
 
@@ -133,7 +112,7 @@ def parse_args() -> argparse.Namespace:
 
 # ==== You may stop reading here. The rest reads the input and writes the output. ====
 
-# ---- Text that is not UTF-8 ----
+LINES_PER_TEXT = 1000  # one long text is split much faster than many short ones
 
 
 def is_damaged(text: str) -> bool:
@@ -141,8 +120,28 @@ def is_damaged(text: str) -> bool:
     return "\0" in text or "\ufffd" in text
 
 
-def find_harmful_damage(counts: "RDD[Any]", lowest_score: int) -> List[str]:
-    """Return a list of at most one mis-encoded word that could change the top words."""
+def read_stop_words(sc: SparkContext, files: "Files", source: str) -> Set[str]:
+    """Return the words of these files. Any damage is an error."""
+    text = require_utf8(" ".join(read_lines(sc, files).collect()), source)
+    return {word.decode() for word in words(text.encode())}
+
+
+def read_texts(sc: SparkContext, files: "Files", damage: Any) -> "RDD[bytes]":
+    """Return texts of many lines each. The accumulator `damage` counts the damaged ones."""
+    def join_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
+        rest = iter(lines)
+        for first in rest:
+            text = b" ".join([first, *islice(rest, LINES_PER_TEXT)])
+            damage.add(int(is_damaged(text.decode())))
+            yield text
+
+    # Each file is at least one partition, so coalesce lets small files share a task.
+    lines = read_lines(sc, files, use_unicode=False).coalesce(task_count(sc, files))
+    return lines.mapPartitions(join_lines)
+
+
+def raise_if_damage_matters(counts: "RDD[Any]", lowest_score: int, files: "Files") -> None:
+    """Raise BadInput, naming the file, if a mis-encoded word could change the top words."""
     # With accents masked, a word and its copies in Latin-1 share a key.
     masked = counts.map(lambda pair: (re.sub("[^\0-\x7f]+", "\ufffd", pair[0]), pair[1]))
     totals = masked.reduceByKey(add_pairs).mapValues(min)
@@ -153,21 +152,18 @@ def find_harmful_damage(counts: "RDD[Any]", lowest_score: int) -> List[str]:
         could_be_a_candidate = re.sub("\ufffd+", "\ufffd", word) in candidates
         return "\0" in word or could_be_a_candidate or max(both) >= lowest_score
 
-    return counts.filter(lambda pair: is_damaged(pair[0]) and is_harmful(pair)).keys().take(1)
-
-
-def raise_for_damaged_word(sc: SparkContext, word: str, files: "Files") -> None:
-    """Raise BadInput with the name of the first file that has this damaged word."""
-    for name, size in files.items():
-        if not read_lines(sc, {name: size}).filter(lambda line: word in line).isEmpty():
-            require_utf8(word, name)
+    harmful = counts.filter(lambda pair: is_damaged(pair[0]) and is_harmful(pair)).keys().take(1)
+    for name, size in files.items() if harmful else []:
+        if read_lines(counts.context, {name: size}).filter(lambda line: harmful[0] in line).take(1):
+            require_utf8(harmful[0], name)
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
 BYTES_PER_TASK, BYTES_PER_SPLIT = 128 * 2**20, 32 * 2**20  # Hadoop's blocks, on HDFS and locally
-NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+NOT_DATA = re.compile(r"\..*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|__MACOSX|__pycache__|"
+                      r"_(SUCCESS|temporary|logs|(started|committed)_\d+|\w*metadata)", re.I)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
@@ -178,8 +174,7 @@ class BadInput(Exception):
 def require_utf8(text: str, source: str) -> str:
     """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        hint = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
+        raise BadInput(f"{source} is not UTF-8 text; unpack it, or run iconv on it: {text[:40]!a}")
     return text
 
 
@@ -218,13 +213,17 @@ def to_uri(name: str) -> str:
 
 
 def escape_glob(name: str) -> str:
-    """Escape the characters that Hadoop would take for a pattern."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+    """Escape a name for Hadoop. A comma needs braces, and the ./ spares a listing of its folder."""
+    escape = partial(re.sub, r"[][{}*?,\\]", r"\\\g<0>")
+    return re.sub("[^/]*,[^/]*", lambda part: "{./" + escape(part[0]) + "}", escape(name))
 
 
 def is_data(path: str) -> bool:
-    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
-    return not NOT_DATA.fullmatch(os.path.basename(path))
+    """Return False for hidden files and markers such as _SUCCESS. Refuse other names with a _."""
+    name = os.path.basename(path)
+    if name.startswith("_") and not NOT_DATA.fullmatch(name):
+        raise BadInput(f"{path}: Spark skips a name that starts with _; rename it, or move it away")
+    return not NOT_DATA.fullmatch(name)
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
@@ -232,12 +231,12 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        for name in filter(is_data, os.listdir(path)):
-            yield from local_files(os.path.join(path, name))
+        for inside in filter(is_data, (os.path.join(path, name) for name in os.listdir(path))):
+            yield from local_files(inside)
     elif os.path.isfile(path) and is_data(path):
         yield path, os.path.getsize(path)
     else:
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a hidden file")
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
@@ -252,18 +251,19 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
-    fs, start = hadoop_path(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
+    (fs, where), start = hadoop_path(sc, to_uri(source)), source
+    while re.search("[*?[{]", start) and not (
+            os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start))[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
         names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
-        names = [name for name in names if is_data(name) or not pattern]
+        names = [name for name in names if not pattern or is_data(name)]
         return dict(file for name in names for file in local_files(name))
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+        return dict(hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else []))
     matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
@@ -298,10 +298,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
-
-    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
-    """
+    """Return enough tasks for these files. Cores would not do: a starting cluster counts only 2."""
     text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
                      for name, size in files.items())
     rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
@@ -309,11 +306,11 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
-    """Return the lines of these files. To textFile, a bare comma would start the next name."""
-    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    """Return the lines of these files, in splits that the tasks can share evenly."""
+    uris = ",".join(escape_glob(to_uri(name)) for name in files)
     tasks = task_count(sc, files)
     splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(",".join(uris), tasks * splits_per_task, use_unicode)
+    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -331,7 +328,7 @@ def replace_locally(draft: Path, name: str) -> None:
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
     fs, target = hadoop_path(sc, uri)
-    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}-{draft.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -367,14 +364,16 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
             head = preview(result)
+        replace = replace_locally if local_folder else partial(replace_at_uri, sc)
         for path, draft in drafts.items():
-            if local_folder:
-                replace_locally(draft, full_name(sc, path))
-            else:
-                replace_at_uri(sc, draft, full_name(sc, path))
+            replace(draft, full_name(sc, path))
     more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
     others = f" and {more} more files beside it" if more else ""
-    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
+    text = b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")])
+    if hasattr(sys.stdout, "buffer"):  # print would fail on an accent in an ASCII locale
+        sys.stdout.buffer.write(text)
+    else:  # a notebook
+        sys.stdout.write(text.decode(errors="replace"))
 
 
 def describe_error(error: Exception) -> str:

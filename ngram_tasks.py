@@ -26,6 +26,7 @@ from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from importlib.util import find_spec
 from itertools import groupby, islice
 from mmap import ACCESS_READ, mmap
@@ -110,33 +111,38 @@ def word_lengths(text: bytes) -> List[int]:
 def initials(text: bytes) -> bytes:
     """Return each word's first character if it is an ASCII letter, and "?" if it is not.
 
+    Where NumPy is installed, initials_with_numpy runs in its place: edit both, or has_numpy.
+
     >>> initials(b"The quick 'brown' fox")
     b'Tq?f'
     """
     return bytes([word[0] for word in words(text)]).translate(LETTERS)
 
 
-def ngrams(letters: bytes, n: int) -> Iterator[Tuple[int, ...]]:
-    """Return every sequence of n letters, as a tuple of byte values. zip is faster than slicing.
+def ngrams(letters: bytes, n: int) -> Iterable[Any]:
+    """Return every sequence of n letters. zip is faster than slicing, but its tuples are large.
 
     >>> [bytes(ngram) for ngram in ngrams(b"Tqbf", 3)]
     [b'Tqb', b'qbf']
     """
-    return zip(*(letters[i:] for i in range(n)))
+    if n <= 4:
+        return zip(*(letters[i:] for i in range(n)))
+    return [letters[i:i + n] for i in range(len(letters) - n + 1)]
 
 
 def count_ngrams(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
-    """Count every sequence of n initials within each run.
+    """Count every sequence of n initials that lies within a run, and has no "?".
 
-    >>> list(count_ngrams([b"abab", b"c"], 2))
+    Where NumPy is installed, count_ngrams_with_numpy runs in its place: edit both, or has_numpy.
+
+    >>> list(count_ngrams([b"abab", b"c?d"], 2))
     [(b'ab', 2), (b'ba', 1)]
     """
     counts = count_items(ngrams(letters, n) for letters in runs)
-    return ((bytes(ngram), count) for ngram, count in counts)
+    return ((bytes(ngram), count) for ngram, count in counts if ord("?") not in ngram)
 
 
 def last_letters(letters: bytes, count: int) -> bytes:
-    """Return the last `count` letters, which may be none."""
     return letters[-count:] if count else b""
 
 
@@ -202,8 +208,9 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
         for i in range(n):  # an n-gram's cell is its digits, read as one number
             cells = cells * base + digits[i:i + len(cells)]
         table += numpy.bincount(cells, minlength=table.size).reshape(table.shape)
+    table = table[(slice(1, None),) * n]  # without the digit of "?"
     for cell, count in zip(numpy.argwhere(table).tolist(), table[table > 0].tolist()):
-        yield bytes([INITIALS[digit] for digit in cell]), count
+        yield bytes([INITIALS[digit + 1] for digit in cell]), count
 
 
 # ---- The jobs, on RDDs ----
@@ -220,8 +227,7 @@ def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, 
     inside = blocks.mapPartitions(count).persist(StorageLevel.DISK_ONLY)
     inside.count()  # this fills the accumulator; a task that ran twice has added its edges twice
     crossing = list(count_ngrams(crossing_runs(set(edges.value), n), n))
-    counts = inside.union(blocks.context.parallelize(crossing, 1))
-    return counts.filter(lambda pair: b"?" not in pair[0]).reduceByKey(add, tasks)
+    return inside.union(blocks.context.parallelize(crossing, 1)).reduceByKey(add, tasks)
 
 
 def relative_frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Any]":
@@ -275,8 +281,7 @@ def main() -> None:
     sc = create_context()
     part, success = (os.path.join(args.output, name) for name in ("part-r-00000", "_SUCCESS"))
     files = input_files(sc, args.input, [part, success])
-    tasks = task_count(sc, files)
-    blocks = read_blocks(read_lines(sc, files), tasks)
+    blocks, tasks = read_blocks(sc, files), task_count(sc, files)
     write_files(sc, {part: result_lines(blocks, args.job, args.n, args.theta, tasks), success: []})
 
 
@@ -312,24 +317,6 @@ def fraction(text: str) -> Fraction:
 
 # ==== You may stop reading here. The rest reads the input and writes the output. ====
 
-# ---- Reading text in blocks ----
-
-
-def join_lines(lines: Iterable[str]) -> Iterator[str]:
-    """Join many lines at a time, as one long text is split much faster than many short ones.
-
-    >>> list(join_lines(["to be", "or not"]))
-    ['to be or not']
-    """
-    batch, size = [], 0
-    for line in lines:
-        batch.append(line)
-        size += len(line) + 1
-        if size > BLOCK_BYTES:
-            yield " ".join(batch)
-            batch, size = [], 0
-    yield " ".join(batch)
-
 
 def split_into_blocks(text: Any, start: int, stop: int) -> Iterator[bytes]:
     """Yield text[start:stop] in blocks. A cut inside a word moves on to that word's end.
@@ -355,10 +342,11 @@ def make_block(split: Split, text: bytes) -> Block:
     return Block(split, text)
 
 
-def blocks_from_lines(split: Split, lines: Iterable[str]) -> Iterator[Block]:
+def blocks_from_lines(split: Split, lines: Iterable[bytes]) -> Iterator[Block]:
     """Yield the blocks of a split's lines, turning U+FFFD back into an invalid byte."""
-    for joined in join_lines(lines):
-        data = joined.encode().replace("\ufffd".encode(), b"\xff")
+    rest = iter(lines)
+    for first in rest:  # one long text is split much faster than many short ones
+        data = b" ".join([first, *islice(rest, 1000)]).replace("\ufffd".encode(), b"\xff")
         yield from (make_block(split, text) for text in split_into_blocks(data, 0, len(data)))
 
 
@@ -374,7 +362,7 @@ def blocks_from_disk(split: Split) -> Iterator[Block]:
 def blocks_from_file(name_and_text: Tuple[str, str]) -> Iterator[Block]:
     """Yield the blocks of a file that wholeTextFiles has read."""
     name, text = name_and_text
-    return blocks_from_lines(Split(name, 0, len(text)), [text.lstrip("\ufeff")])
+    return blocks_from_lines(Split(name, 0, len(text)), [text.lstrip("\ufeff").encode()])
 
 
 def splits_of(lines: Any) -> List[Split]:
@@ -387,9 +375,10 @@ def splits_of(lines: Any) -> List[Split]:
     return splits
 
 
-def read_blocks(lines: "RDD[str]", tasks: int) -> "RDD[Block]":
-    """Return the blocks of a textFile, read in the fastest way that its files allow."""
-    splits, sc = splits_of(lines), lines.context
+def read_blocks(sc: SparkContext, files: "Files") -> "RDD[Block]":
+    """Return the blocks of these files, read in the fastest way that they allow."""
+    lines, tasks = read_lines(sc, files, use_unicode=False), task_count(sc, files)
+    splits = splits_of(lines)
     if not any(NEEDS_HADOOP.search(split.file) for split in splits):
         filled = [split for split in splits if split.length]
         # coalesce shares the splits more evenly than parallelize would.
@@ -414,7 +403,8 @@ def utf8_text(block: Block) -> bytes:
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
 BYTES_PER_TASK, BYTES_PER_SPLIT = 128 * 2**20, 32 * 2**20  # Hadoop's blocks, on HDFS and locally
-NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+NOT_DATA = re.compile(r"\..*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|__MACOSX|__pycache__|"
+                      r"_(SUCCESS|temporary|logs|(started|committed)_\d+|\w*metadata)", re.I)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
@@ -425,8 +415,7 @@ class BadInput(Exception):
 def require_utf8(text: str, source: str) -> str:
     """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        hint = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
+        raise BadInput(f"{source} is not UTF-8 text; unpack it, or run iconv on it: {text[:40]!a}")
     return text
 
 
@@ -465,13 +454,17 @@ def to_uri(name: str) -> str:
 
 
 def escape_glob(name: str) -> str:
-    """Escape the characters that Hadoop would take for a pattern."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+    """Escape a name for Hadoop. A comma needs braces, and the ./ spares a listing of its folder."""
+    escape = partial(re.sub, r"[][{}*?,\\]", r"\\\g<0>")
+    return re.sub("[^/]*,[^/]*", lambda part: "{./" + escape(part[0]) + "}", escape(name))
 
 
 def is_data(path: str) -> bool:
-    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
-    return not NOT_DATA.fullmatch(os.path.basename(path))
+    """Return False for hidden files and markers such as _SUCCESS. Refuse other names with a _."""
+    name = os.path.basename(path)
+    if name.startswith("_") and not NOT_DATA.fullmatch(name):
+        raise BadInput(f"{path}: Spark skips a name that starts with _; rename it, or move it away")
+    return not NOT_DATA.fullmatch(name)
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
@@ -479,12 +472,12 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        for name in filter(is_data, os.listdir(path)):
-            yield from local_files(os.path.join(path, name))
+        for inside in filter(is_data, (os.path.join(path, name) for name in os.listdir(path))):
+            yield from local_files(inside)
     elif os.path.isfile(path) and is_data(path):
         yield path, os.path.getsize(path)
     else:
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a hidden file")
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
@@ -499,18 +492,19 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
-    fs, start = hadoop_path(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
+    (fs, where), start = hadoop_path(sc, to_uri(source)), source
+    while re.search("[*?[{]", start) and not (
+            os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start))[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
         names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
-        names = [name for name in names if is_data(name) or not pattern]
+        names = [name for name in names if not pattern or is_data(name)]
         return dict(file for name in names for file in local_files(name))
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+        return dict(hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else []))
     matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
@@ -545,10 +539,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
-
-    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
-    """
+    """Return enough tasks for these files. Cores would not do: a starting cluster counts only 2."""
     text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
                      for name, size in files.items())
     rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
@@ -556,11 +547,11 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
-    """Return the lines of these files. To textFile, a bare comma would start the next name."""
-    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    """Return the lines of these files, in splits that the tasks can share evenly."""
+    uris = ",".join(escape_glob(to_uri(name)) for name in files)
     tasks = task_count(sc, files)
     splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(",".join(uris), tasks * splits_per_task, use_unicode)
+    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -578,7 +569,7 @@ def replace_locally(draft: Path, name: str) -> None:
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
     fs, target = hadoop_path(sc, uri)
-    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}-{draft.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -614,14 +605,16 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
             head = preview(result)
+        replace = replace_locally if local_folder else partial(replace_at_uri, sc)
         for path, draft in drafts.items():
-            if local_folder:
-                replace_locally(draft, full_name(sc, path))
-            else:
-                replace_at_uri(sc, draft, full_name(sc, path))
+            replace(draft, full_name(sc, path))
     more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
     others = f" and {more} more files beside it" if more else ""
-    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
+    text = b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")])
+    if hasattr(sys.stdout, "buffer"):  # print would fail on an accent in an ASCII locale
+        sys.stdout.buffer.write(text)
+    else:  # a notebook
+        sys.stdout.write(text.decode(errors="replace"))
 
 
 def describe_error(error: Exception) -> str:

@@ -22,6 +22,7 @@ import sys
 import tempfile
 import unicodedata
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from operator import or_
 from pathlib import Path
@@ -122,14 +123,15 @@ def main() -> None:
     first = parse_cities(read_lines(sc, first_files).coalesce(tasks), args.first)
     second = parse_cities(read_lines(sc, second_files), args.second)
 
-    keys = first.filter(has_city).distinct(tasks).cache()
+    keys = first.filter(lambda city: city is not None).distinct(tasks).cache()
     key_count = keys.count()
+    if not key_count:
+        raise BadInput(NO_CITY.format(args.first))
     bloom = build_filter(keys, *choose_size(key_count, args.fpr))
     answer = predict(second, bloom).collect()
 
-    if "1" not in answer:  # one seen city shows that both files have cities
-        require_city_field(first, args.first)
-        require_city_field(second, args.second)
+    if answer and "1" not in answer and second.filter(lambda city: city is not None).isEmpty():
+        raise BadInput(NO_CITY.format(args.second))
     print(f"{key_count} keys, {bloom.size} bits, {bloom.k} hash functions, "
           f"expected false positive rate {bloom.expected_rate():.2g}", file=sys.stderr)
     write_files(sc, {args.output: [" ".join(answer)]})
@@ -152,7 +154,7 @@ def parse_args() -> argparse.Namespace:
 
 # ==== You may stop reading here. The rest reads the input and writes the output. ====
 
-# ---- Reading businesses ----
+NO_CITY = 'no row of {} has a "city"; is it a file of businesses?'
 
 
 def parse_city(line: str, source: str) -> Optional[str]:
@@ -174,27 +176,17 @@ def parse_city(line: str, source: str) -> Optional[str]:
     return city and unicodedata.normalize("NFC", city)
 
 
-def has_city(city: Optional[str]) -> bool:
-    """Return whether a row has a city. An empty name counts as one."""
-    return city is not None
-
-
 def parse_cities(lines: "RDD[str]", source: str) -> "RDD[Optional[str]]":
     """Return the city of each line that is not blank."""
     return lines.filter(lambda line: line.strip() != "").map(lambda line: parse_city(line, source))
-
-
-def require_city_field(cities: "RDD[Optional[str]]", source: str) -> None:
-    """Raise BadInput if an input has rows, and none of them has a city."""
-    if cities.filter(has_city).isEmpty() and not cities.isEmpty():
-        raise BadInput(f'no row of {source} has a "city"; is it a file of businesses?')
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
 BYTES_PER_TASK, BYTES_PER_SPLIT = 128 * 2**20, 32 * 2**20  # Hadoop's blocks, on HDFS and locally
-NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+NOT_DATA = re.compile(r"\..*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|__MACOSX|__pycache__|"
+                      r"_(SUCCESS|temporary|logs|(started|committed)_\d+|\w*metadata)", re.I)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
@@ -205,8 +197,7 @@ class BadInput(Exception):
 def require_utf8(text: str, source: str) -> str:
     """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        hint = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
+        raise BadInput(f"{source} is not UTF-8 text; unpack it, or run iconv on it: {text[:40]!a}")
     return text
 
 
@@ -245,13 +236,17 @@ def to_uri(name: str) -> str:
 
 
 def escape_glob(name: str) -> str:
-    """Escape the characters that Hadoop would take for a pattern."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+    """Escape a name for Hadoop. A comma needs braces, and the ./ spares a listing of its folder."""
+    escape = partial(re.sub, r"[][{}*?,\\]", r"\\\g<0>")
+    return re.sub("[^/]*,[^/]*", lambda part: "{./" + escape(part[0]) + "}", escape(name))
 
 
 def is_data(path: str) -> bool:
-    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
-    return not NOT_DATA.fullmatch(os.path.basename(path))
+    """Return False for hidden files and markers such as _SUCCESS. Refuse other names with a _."""
+    name = os.path.basename(path)
+    if name.startswith("_") and not NOT_DATA.fullmatch(name):
+        raise BadInput(f"{path}: Spark skips a name that starts with _; rename it, or move it away")
+    return not NOT_DATA.fullmatch(name)
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
@@ -259,12 +254,12 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        for name in filter(is_data, os.listdir(path)):
-            yield from local_files(os.path.join(path, name))
+        for inside in filter(is_data, (os.path.join(path, name) for name in os.listdir(path))):
+            yield from local_files(inside)
     elif os.path.isfile(path) and is_data(path):
         yield path, os.path.getsize(path)
     else:
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a hidden file")
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
@@ -279,18 +274,19 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
-    fs, start = hadoop_path(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
+    (fs, where), start = hadoop_path(sc, to_uri(source)), source
+    while re.search("[*?[{]", start) and not (
+            os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start))[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
         names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
-        names = [name for name in names if is_data(name) or not pattern]
+        names = [name for name in names if not pattern or is_data(name)]
         return dict(file for name in names for file in local_files(name))
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+        return dict(hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else []))
     matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
@@ -325,10 +321,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
-
-    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
-    """
+    """Return enough tasks for these files. Cores would not do: a starting cluster counts only 2."""
     text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
                      for name, size in files.items())
     rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
@@ -336,11 +329,11 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
-    """Return the lines of these files. To textFile, a bare comma would start the next name."""
-    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    """Return the lines of these files, in splits that the tasks can share evenly."""
+    uris = ",".join(escape_glob(to_uri(name)) for name in files)
     tasks = task_count(sc, files)
     splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(",".join(uris), tasks * splits_per_task, use_unicode)
+    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -358,7 +351,7 @@ def replace_locally(draft: Path, name: str) -> None:
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
     fs, target = hadoop_path(sc, uri)
-    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}-{draft.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -394,14 +387,16 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
             head = preview(result)
+        replace = replace_locally if local_folder else partial(replace_at_uri, sc)
         for path, draft in drafts.items():
-            if local_folder:
-                replace_locally(draft, full_name(sc, path))
-            else:
-                replace_at_uri(sc, draft, full_name(sc, path))
+            replace(draft, full_name(sc, path))
     more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
     others = f" and {more} more files beside it" if more else ""
-    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
+    text = b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")])
+    if hasattr(sys.stdout, "buffer"):  # print would fail on an accent in an ASCII locale
+        sys.stdout.buffer.write(text)
+    else:  # a notebook
+        sys.stdout.write(text.decode(errors="replace"))
 
 
 def describe_error(error: Exception) -> str:

@@ -64,13 +64,12 @@ def hashes(key: str, count: int) -> Tuple[int, ...]:
 
 
 def trailing_zeros(value: int) -> int:
-    """Count the zeros at the end of a number's binary form, up to 31.
+    """Count the zeros at the end of a number's binary form, up to 31. The number 0 has none.
 
     >>> [trailing_zeros(value) for value in (0b1, 0b1100, 0)]
-    [0, 2, 31]
+    [0, 2, 0]
     """
-    value |= 1 << BITS - 1  # the last bit stands for all longer runs too
-    return (value & -value).bit_length() - 1
+    return min((value & -value).bit_length(), BITS) - 1 if value else 0
 
 
 def build_sketch(keys: Iterable[str]) -> Sketch:
@@ -95,11 +94,14 @@ def merge_sketches(sketches: Iterable[Sketch]) -> Sketch:
 def textbook_estimate(bitmaps: int) -> float:
     """Return 2^R for one hash function, where R is the most trailing zeros that it gave.
 
-    >>> textbook_estimate(0b1011), textbook_estimate(0)
-    (8, 0)
+    A bit's bitmap and its place there tell how the hash that set it ended: see build_sketch.
+
+    >>> textbook_estimate(build_sketch(["Tempe"])[1]), hashes("Tempe", 2)[1] % 4
+    (2, 2)
     """
-    zeros_seen = reduce(or_, (bitmaps >> i * BITS for i in range(BITMAPS))) % 2**BITS
-    return 2 ** (zeros_seen.bit_length() - 1) if zeros_seen else 0
+    bits = [divmod(i, BITS) for i, bit in enumerate(reversed(f"{bitmaps:b}")) if bit == "1"]
+    endings = [2**zeros * BITMAPS + bitmap for bitmap, zeros in bits]
+    return max((2 ** trailing_zeros(ending) for ending in endings), default=0)
 
 
 def expected_bits(keys: float) -> float:
@@ -166,13 +168,11 @@ def main() -> None:
     estimator = textbook_estimate if args.estimator == "textbook" else bitmap_estimate
 
     def note_batch(batch: "RDD[Summary]") -> None:
-        """Count the skipped lines, and start the output once a city has arrived."""
+        """Count the skipped lines, and note whether a city has arrived."""
         parts = batch.collect()
         output.skip([line for part in parts for line in part.skipped])
         if any(part.cities for part in parts):
             has_cities.set()
-            if not output.path.exists():  # only a row may replace an earlier result
-                output.start()
 
     def write_row(end: datetime, window: "RDD[Summary]") -> None:
         if has_cities.is_set():
@@ -212,8 +212,6 @@ def parse_args() -> argparse.Namespace:
 
 # ==== You may stop reading here. The rest reads the input and writes the output. ====
 
-# ---- Reading businesses ----
-
 
 class BadRecord(Exception):
     """A line that is not a business with a readable city."""
@@ -243,6 +241,8 @@ def parse_city(line: str) -> Optional[str]:
 
 # ---- Spark and files: the same in both streaming scripts, since each must run alone ----
 
+IN_NOTEBOOK = not hasattr(sys.stdout, "buffer")
+
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
@@ -265,17 +265,16 @@ class Output:
         if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
             raise BadInput(f"{path} cannot be written")
 
-    def start(self) -> None:
-        """Replace the file with the header, unless it has been started already."""
-        self.write("")
-
     def write(self, text: str) -> None:
         """Append text to the file, and print it. The first call replaces the file, header first."""
         data = (text if self.started else self.header + text).encode()
         with self.path.open("ab" if self.started else "wb") as file:
             file.write(data)  # in one piece, so that a kill never splits it
         self.started = True
-        os.write(1, data)
+        if IN_NOTEBOOK:
+            sys.stdout.write(data.decode())
+        else:  # print would fail on an accent in an ASCII locale
+            os.write(1, data)
 
     def skip(self, lines: List[str]) -> None:
         """Count lines that could not be read, and quote the first one of the run."""
@@ -347,6 +346,8 @@ def run_stream(
             ssc.awaitTerminationOrTimeout(0)  # raises if a batch has failed, or Java is gone
             time.sleep(0.2)
         ssc.stop()  # a batch that has begun may finish
+    if IN_NOTEBOOK:  # elsewhere, Ctrl-C has stopped Java too
+        ssc.stop()
 
 
 def run(job: Callable[[], None]) -> None:
@@ -363,7 +364,8 @@ def run(job: Callable[[], None]) -> None:
                 warn(f"error: {in_batch[1] if in_batch else error}")
         else:
             sys.excepthook(*sys.exc_info())
-    os._exit(status)  # sys.exit would wait for py4j's threads
+    if not IN_NOTEBOOK:
+        os._exit(status)  # sys.exit would wait for py4j's threads
 
 
 if __name__ == "__main__":

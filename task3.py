@@ -195,6 +195,8 @@ URL = re.compile(r"""
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
 UNSAFE_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
+RETWEET = re.compile(r"RT @\w+:")  # the only mark of a retweet in some files
+CUT_LENGTH = 139  # X cuts a retweet's text at about this many characters, and adds "…"
 NEXT_VALUE = re.compile(r"\s*(?=[\[{]|\Z)")
 
 
@@ -267,7 +269,6 @@ def is_safe_name(text: Any) -> bool:
 
 
 def text_of(tweet: Any) -> Optional[str]:
-    """Return a tweet's text, or None."""
     return expect(str, field(tweet, "full_text", "text", "rawContent", "content"))
 
 
@@ -284,7 +285,14 @@ def original_of(tweet: Json, message: Json) -> Optional[Json]:
                 return link
             linked = expect(list, field(message.get("includes"), "tweets", "posts")) or []
             return next((one for one in linked if field(one, "id") == link.get("id")), tweet)
-    return expect(dict, field(tweet, "retweeted_status", "retweetedTweet", "reblog"))
+    original = expect(dict, field(tweet, "retweeted_status", "retweetedTweet", "reblog"))
+    return original or (tweet if RETWEET.match(text_of(tweet) or "") else None)
+
+
+def tag_names(listed: List[Any]) -> List[str]:
+    """Return the names in a list of tags, each of which is a text or an object."""
+    tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
+    return [unicodedata.normalize("NFC", tag) for tag in tags if is_safe_name(tag)]
 
 
 def tags_of(tweet: Json) -> List[str]:
@@ -300,8 +308,9 @@ def tags_of(tweet: Json) -> List[str]:
         listed = tags_in_text(text_of(source) or "")
     if not listed:
         return []
-    tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
-    return [unicodedata.normalize("NFC", tag) for tag in tags if is_safe_name(tag)]
+    tags, text = tag_names(listed), text_of(source) or ""
+    is_cut = len(text) >= CUT_LENGTH and RETWEET.match(text)
+    return tags[:-1] if tags and is_cut and text.endswith(f"#{tags[-1]}…") else tags
 
 
 def is_tweet(record: Any, message: Json) -> bool:
@@ -567,6 +576,8 @@ def is_orphan() -> bool:
 
 # ---- Spark and files: the same in both streaming scripts, since each must run alone ----
 
+IN_NOTEBOOK = not hasattr(sys.stdout, "buffer")
+
 
 class BadInput(Exception):
     """A user's mistake, reported in one line."""
@@ -589,17 +600,16 @@ class Output:
         if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
             raise BadInput(f"{path} cannot be written")
 
-    def start(self) -> None:
-        """Replace the file with the header, unless it has been started already."""
-        self.write("")
-
     def write(self, text: str) -> None:
         """Append text to the file, and print it. The first call replaces the file, header first."""
         data = (text if self.started else self.header + text).encode()
         with self.path.open("ab" if self.started else "wb") as file:
             file.write(data)  # in one piece, so that a kill never splits it
         self.started = True
-        os.write(1, data)
+        if IN_NOTEBOOK:
+            sys.stdout.write(data.decode())
+        else:  # print would fail on an accent in an ASCII locale
+            os.write(1, data)
 
     def skip(self, lines: List[str]) -> None:
         """Count lines that could not be read, and quote the first one of the run."""
@@ -671,6 +681,8 @@ def run_stream(
             ssc.awaitTerminationOrTimeout(0)  # raises if a batch has failed, or Java is gone
             time.sleep(0.2)
         ssc.stop()  # a batch that has begun may finish
+    if IN_NOTEBOOK:  # elsewhere, Ctrl-C has stopped Java too
+        ssc.stop()
 
 
 def run(job: Callable[[], None]) -> None:
@@ -687,7 +699,8 @@ def run(job: Callable[[], None]) -> None:
                 warn(f"error: {in_batch[1] if in_batch else error}")
         else:
             sys.excepthook(*sys.exc_info())
-    os._exit(status)  # sys.exit would wait for py4j's threads
+    if not IN_NOTEBOOK:
+        os._exit(status)  # sys.exit would wait for py4j's threads
 
 
 if __name__ == "__main__":

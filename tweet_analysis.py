@@ -57,14 +57,6 @@ class Tweet(NamedTuple):
     edited_at: str  # on Mastodon, where an edit keeps its id
 
 
-class Skipped(NamedTuple):
-    """The records that one partition could not read."""
-
-    partition: int
-    first: str
-    records: int
-
-
 class TagReport(NamedTuple):
     """A tag's uses, and its authors without retweets, in each window."""
 
@@ -226,15 +218,13 @@ def main() -> None:
     files = tweet_files(input_files(sc, args.input, paths.values()))
 
     window_seconds, label = WINDOWS[args.window]
-    read = partial(parse_tweet, window_seconds, read_notes(sc, files))
-    skips: Any = sc.accumulator([], AddingAccumulatorParam([]))
-    copies = read_tweets(read_with_whole_arrays(sc, files), read, args.input, skips)
+    read = partial(parse_tweet, window_seconds, read_notes(sc, files),
+                   only_listed=args.tags == "listed")
+    copies, describe_skipped = read_tweets(read_with_whole_arrays(sc, files), read, args.input)
     tweets = deduplicate(copies, task_count(sc, files))
     in_window = tweets.map(lambda tweet: tweet.window).countByValue()
-    skipped = f"unreadable lines skipped: {sum(part.records for part in set(skips.value))}"
-    skipped += f"; the first is {min(skips.value).first}" if skips.value else ""
     if not in_window:
-        raise BadInput(f"{args.input} holds no tweet; {FORMATS}; {skipped}")
+        raise BadInput(f"{args.input} holds no tweet; {FORMATS}; {describe_skipped()}")
     windows = set(in_window) - {UNKNOWN}
 
     def with_window_labels(rows: Iterable[Tuple[Any, ...]]) -> Iterator[Tuple[Any, ...]]:
@@ -255,7 +245,7 @@ def main() -> None:
     write_files(sc, {paths[name]: map(tsv_line, rows) for name, rows in tables.items()})
 
     warn = partial(print, file=sys.stderr)
-    warn(f"tweets: {sum(in_window.values())}; {skipped}")
+    warn(f"tweets: {sum(in_window.values())}; {describe_skipped()}")
     if in_window.get(UNKNOWN):
         warn(f"tweets in no window, as they have no readable created_at: {in_window[UNKNOWN]}")
     if not tables["top_users"]:
@@ -275,6 +265,8 @@ def parse_args() -> argparse.Namespace:
                         help="the length of each top list (default: 10)")
     parser.add_argument("--window", choices=list(WINDOWS), default="day",
                         help="the span that trends compare (default: day)")
+    parser.add_argument("--tags", choices=["all", "listed"], default="all",
+                        help="listed is only a tweet's own entities.hashtags (default: all)")
     args = parser.parse_args()
     if args.top < 1:
         parser.error("--top must be at least 1")
@@ -296,6 +288,8 @@ URL = re.compile(r"""
 IN_WORDS = "_\u200c\u200d\xb7\u05be\u05f3\u05f4\u0f0b\u0f0c\ua67e〃〜゛゜゠・～"
 EMOJI_MARKS = "\ufe0e\ufe0f\u20e3"
 UNSAFE_NAME = re.compile('^"*[=+@-]|[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff]')
+RETWEET = re.compile(r"RT @\w+:")  # the only mark of a retweet in some files
+CUT_LENGTH = 139  # X cuts a retweet's text at about this many characters, and adds "…"
 NEXT_VALUE = re.compile(r"\s*(?=[\[{]|\Z)")
 
 
@@ -368,7 +362,6 @@ def is_safe_name(text: Any) -> bool:
 
 
 def text_of(tweet: Any) -> Optional[str]:
-    """Return a tweet's text, or None."""
     return expect(str, field(tweet, "full_text", "text", "rawContent", "content"))
 
 
@@ -385,7 +378,14 @@ def original_of(tweet: Json, message: Json) -> Optional[Json]:
                 return link
             linked = expect(list, field(message.get("includes"), "tweets", "posts")) or []
             return next((one for one in linked if field(one, "id") == link.get("id")), tweet)
-    return expect(dict, field(tweet, "retweeted_status", "retweetedTweet", "reblog"))
+    original = expect(dict, field(tweet, "retweeted_status", "retweetedTweet", "reblog"))
+    return original or (tweet if RETWEET.match(text_of(tweet) or "") else None)
+
+
+def tag_names(listed: List[Any]) -> List[str]:
+    """Return the names in a list of tags, each of which is a text or an object."""
+    tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
+    return [unicodedata.normalize("NFC", tag) for tag in tags if is_safe_name(tag)]
 
 
 def tags_of(tweet: Json) -> List[str]:
@@ -401,8 +401,9 @@ def tags_of(tweet: Json) -> List[str]:
         listed = tags_in_text(text_of(source) or "")
     if not listed:
         return []
-    tags = (field(tag, "text", "tag", "name") if isinstance(tag, dict) else tag for tag in listed)
-    return [unicodedata.normalize("NFC", tag) for tag in tags if is_safe_name(tag)]
+    tags, text = tag_names(listed), text_of(source) or ""
+    is_cut = len(text) >= CUT_LENGTH and RETWEET.match(text)
+    return tags[:-1] if tags and is_cut and text.endswith(f"#{tags[-1]}…") else tags
 
 
 def is_tweet(record: Any, message: Json) -> bool:
@@ -551,18 +552,22 @@ def earlier_ids(tweet_id: int, tweet: Json) -> Tuple[int, ...]:
     return tuple(old for old in map(parse_id, as_list(edits)) if old < tweet_id) if edits else ()
 
 
-def parse_tweet(window_seconds: int, notes: "Notes", record: Json, message: Json) -> Tweet:
-    """Return a record's Tweet, with lower-case tags. A retweet gets its original's tags.
+def parse_tweet(window_seconds: int, notes: "Notes", record: Json, message: Json,
+                only_listed: bool = False) -> Tweet:
+    """Return a record's Tweet, with lower-case tags. `message` is the line that holds the record.
 
-    `message` is the response or line that holds the record.
+    A retweet gets its original's tags. With `only_listed`, a tweet gets just its entities.hashtags.
     """
     tweet_id = parse_id(field(record, "id_str", "id"))
     seconds = parse_time(field(record, "created_at", "date"))
     original = original_of(record, message)
     whole = original or (match_note(record, notes[seconds]) if seconds in notes else record)
     window = UNKNOWN if seconds is None or seconds < 0 else int(seconds // window_seconds)
-    user_id, handle = user_of(record, message)
-    return Tweet(tweet_id, tuple(map(lower_case, tags_of(whole))), user_id, handle, window,
+    if only_listed:
+        tags = tag_names(expect(list, field(field(record, "entities"), "hashtags")) or [])
+    else:
+        tags = tags_of(whole)
+    return Tweet(tweet_id, tuple(map(lower_case, tags)), *user_of(record, message), window,
                  bool(original), earlier_ids(tweet_id, record), str(whole.get("edited_at") or ""))
 
 
@@ -571,11 +576,16 @@ def parse_tweet(window_seconds: int, notes: "Notes", record: Json, message: Json
 Notes = Dict[Optional[float], List[Json]]  # the archive's long posts, by the second of posting
 MIB = 2**20
 MAX_ARRAY_BYTES, MAX_LINE_BYTES = 128 * MIB, 64 * MIB  # Java holds several copies of a line
-TO_JSON_LINES = "sed '1s/^[^[{]*//' FILE | jq -c '(arrays | .[]) // .'"
+TO_JSON_LINES = (  # Python keeps every digit of an id, where jq may round it
+    r"""sed '1s/^[^[{]*//' FILE | python3 -c 'import json, re, sys; s = re.sub("""
+    r"""rb"}\s*(?={\s*\"\w)", b"},", sys.stdin.buffer.read()); [print(json.dumps(t)) """
+    r"""for v in json.loads(b"[%s]" % s) for t in (v if type(v) is list else [v])]'""")
 FORMATS = ("it reads JSON from X's API (v1.1 or v2), X's archive, snscrape, Mastodon's API "
            "and `run_all.sh live`")
 # An array, or one object over many lines. The archive puts a name before its arrays.
-ARRAY_START = re.compile(r"\s*([\w.]+ *=\s*(?=\[|$)|(?=\[\s*($|{)|{\s*$))")
+ARRAY_START = re.compile(r"""\s* ( [\w.]+ [ ]*= \s* (?=\[|$)
+    | (?= \[\s*($|{) | {\s*$ | {\s*"(data|statuses|results)"\s*:\s*\[[\s{]*$ ))""", re.VERBOSE)
+ARRAY_ROW = re.compile(r"\s*(,\s*{.*}|{.*}\s*,)\s*")
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 ARCHIVE_MARKER = re.compile(r"(.*?/)(data/)?(account|note-tweet|tweet-headers|js/tweet_index)\.js")
 TWEETS_FILE = re.compile(r"""
@@ -705,13 +715,18 @@ def raise_if_fatal(fault: BadRecord, text: str, source: str) -> None:
         require_utf8(text[max(text.find("\ufffd") - 20, 0):], source)
     if is_broken and ("\n" in text or re.match(r"\s*\[\s*{", text)):
         raise BadInput(f"{source} has an array that is not JSON: {fault}")
+    if is_broken and ARRAY_ROW.fullmatch(text) and bracket_balance(text) == 0:
+        raise BadInput(f"{source} has rows of an array whose first line is missing or unknown; "
+                       f"save and give the output of: {TO_JSON_LINES}")
     if is_broken and len(re.findall(r'}\s*{"', text)) > 1:
         raise BadInput(f"{source} has a line of many objects, and one is not JSON: {fault}")
 
 
-def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: str,
-                skips: Any) -> "RDD[Tweet]":
-    """Parse lines into tweets. Skipped records are reported to the accumulator `skips`."""
+def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet],
+                source: str) -> Tuple["RDD[Tweet]", Callable[[], str]]:
+    """Return the tweets of some lines, and a function that tells what a job on them has skipped."""
+    skips: Any = lines.context.accumulator([], AddingAccumulatorParam([]))
+
     def read_part(index: int, part: Iterable[str]) -> Iterator[Tweet]:
         gc.set_threshold(100_000)  # or Python keeps searching the shuffle's tweets for garbage
         decoder = json.JSONDecoder()  # slow to make for each line, and Spark 2.3 cannot send one
@@ -723,16 +738,22 @@ def read_tweets(lines: "RDD[str]", read: Callable[[Json, Json], Tweet], source: 
                 else:
                     raise_if_fatal(found, text, source)
                     skipped, first = skipped + 1, first or f"{text[:80]!a}: {found}"
-        skips.add([Skipped(index, first, skipped)] if skipped else [])
+        skips.add([(index, first, skipped)] if skipped else [])
 
-    return lines.mapPartitionsWithIndex(read_part)
+    def describe_skipped() -> str:
+        parts = sorted(set(skips.value))  # a task may have run twice
+        example = "".join(f"; the first is {first}" for _, first, _ in parts[:1])
+        return f"unreadable lines skipped: {sum(count for _, _, count in parts)}{example}"
+
+    return lines.mapPartitionsWithIndex(read_part), describe_skipped
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
 BYTES_PER_TASK, BYTES_PER_SPLIT = 128 * 2**20, 32 * 2**20  # Hadoop's blocks, on HDFS and locally
-NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+NOT_DATA = re.compile(r"\..*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|__MACOSX|__pycache__|"
+                      r"_(SUCCESS|temporary|logs|(started|committed)_\d+|\w*metadata)", re.I)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
@@ -743,8 +764,7 @@ class BadInput(Exception):
 def require_utf8(text: str, source: str) -> str:
     """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        hint = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
+        raise BadInput(f"{source} is not UTF-8 text; unpack it, or run iconv on it: {text[:40]!a}")
     return text
 
 
@@ -783,13 +803,17 @@ def to_uri(name: str) -> str:
 
 
 def escape_glob(name: str) -> str:
-    """Escape the characters that Hadoop would take for a pattern."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+    """Escape a name for Hadoop. A comma needs braces, and the ./ spares a listing of its folder."""
+    escape = partial(re.sub, r"[][{}*?,\\]", r"\\\g<0>")
+    return re.sub("[^/]*,[^/]*", lambda part: "{./" + escape(part[0]) + "}", escape(name))
 
 
 def is_data(path: str) -> bool:
-    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
-    return not NOT_DATA.fullmatch(os.path.basename(path))
+    """Return False for hidden files and markers such as _SUCCESS. Refuse other names with a _."""
+    name = os.path.basename(path)
+    if name.startswith("_") and not NOT_DATA.fullmatch(name):
+        raise BadInput(f"{path}: Spark skips a name that starts with _; rename it, or move it away")
+    return not NOT_DATA.fullmatch(name)
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
@@ -797,12 +821,12 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        for name in filter(is_data, os.listdir(path)):
-            yield from local_files(os.path.join(path, name))
+        for inside in filter(is_data, (os.path.join(path, name) for name in os.listdir(path))):
+            yield from local_files(inside)
     elif os.path.isfile(path) and is_data(path):
         yield path, os.path.getsize(path)
     else:
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a hidden file")
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
@@ -817,18 +841,19 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
-    fs, start = hadoop_path(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
+    (fs, where), start = hadoop_path(sc, to_uri(source)), source
+    while re.search("[*?[{]", start) and not (
+            os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start))[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
         names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
-        names = [name for name in names if is_data(name) or not pattern]
+        names = [name for name in names if not pattern or is_data(name)]
         return dict(file for name in names for file in local_files(name))
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+        return dict(hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else []))
     matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
@@ -863,10 +888,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
-
-    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
-    """
+    """Return enough tasks for these files. Cores would not do: a starting cluster counts only 2."""
     text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
                      for name, size in files.items())
     rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
@@ -874,11 +896,11 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
-    """Return the lines of these files. To textFile, a bare comma would start the next name."""
-    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    """Return the lines of these files, in splits that the tasks can share evenly."""
+    uris = ",".join(escape_glob(to_uri(name)) for name in files)
     tasks = task_count(sc, files)
     splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(",".join(uris), tasks * splits_per_task, use_unicode)
+    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -896,7 +918,7 @@ def replace_locally(draft: Path, name: str) -> None:
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
     fs, target = hadoop_path(sc, uri)
-    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}-{draft.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -932,14 +954,16 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
             head = preview(result)
+        replace = replace_locally if local_folder else partial(replace_at_uri, sc)
         for path, draft in drafts.items():
-            if local_folder:
-                replace_locally(draft, full_name(sc, path))
-            else:
-                replace_at_uri(sc, draft, full_name(sc, path))
+            replace(draft, full_name(sc, path))
     more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
     others = f" and {more} more files beside it" if more else ""
-    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
+    text = b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")])
+    if hasattr(sys.stdout, "buffer"):  # print would fail on an accent in an ASCII locale
+        sys.stdout.buffer.write(text)
+    else:  # a notebook
+        sys.stdout.write(text.decode(errors="replace"))
 
 
 def describe_error(error: Exception) -> str:

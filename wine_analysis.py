@@ -21,13 +21,12 @@ import shutil
 import socket
 import sys
 import tempfile
-import time
 import unicodedata
 from collections import Counter, defaultdict
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from operator import add, iadd, itemgetter
 from pathlib import Path
@@ -210,34 +209,10 @@ def together_lines(summaries: "RDD[Summary]", tasks: int) -> Iterator[str]:
 
 def main() -> None:
     args = parse_args()
-    sc: Any = create_context()
-    # A quoted cell may hold line breaks, so each file must be one partition.
-    settings = sc._jsc.hadoopConfiguration()
-    settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
+    sc = create_context()
     files = input_files(sc, args.input, args.outputs.values())
-    files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
-    names, tasks = list(files), task_count(sc, files)
-
-    skipped = sc.accumulator(0) if args.skip_bad_rows else None
-    reports = sc.accumulator([], AddingAccumulatorParam([]))
-
-    def summarise(index: int, file: Iterable[bytes]) -> Iterator[Summary]:
-        gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
-        text = map(bytes.decode, file)  # faster than Spark's own decoding
-        purchases = read_file(text, names[index], skipped, lambda one: reports.add([(index, one)]))
-        return map(summarise_purchases, chunks(purchases, ROWS_PER_BATCH))
-
-    lines = read_lines(sc, files, use_unicode=False)
-    # With coalesce, small files share a task, and each is still read on its own.
-    summaries = lines.mapPartitionsWithIndex(summarise).coalesce(tasks)
-    summaries.persist(StorageLevel.DISK_ONLY)
-    is_empty = summaries.count() == 0
-    require_agreement([one for _, one in sorted(reports.value, key=itemgetter(0))], args.input)
-    if is_empty:
-        why = "; run without --skip-bad-rows to see why" if skipped and skipped.value else ""
-        raise BadInput(f"{args.input} holds no purchase{why}")
-    if skipped:
-        print(f"bad rows skipped: {skipped.value}", file=sys.stderr)
+    summaries = read_summaries(sc, files, args.input, args.skip_bad_rows)
+    tasks = task_count(sc, files)
 
     results: Dict[Tuple[str, str], Iterable[str]] = defaultdict(list)
     if (TOGETHER, ALL) in args.outputs:
@@ -311,38 +286,17 @@ def template_form_outputs(parser: argparse.ArgumentParser, args: argparse.Namesp
 
 # ==== You may stop reading here. The rest reads the input and writes the output. ====
 
-# ---- Reading purchases, as spreadsheets save them ----
+# ---- Numbers and dates, as spreadsheets and databases write them ----
 
-COLUMNS = ["index", "country", "description", "designation", "points", "price", "province",
-           "region1", "region2", "variety", "winery", "quantity", "user", "datetime"]
-SALE, TRANSACTION = ["index", "winery", "variety", "price", "quantity"], ["user", "datetime"]
-MAX_CELL = 4_000_000  # characters
-MAX_TITLE = 5  # non-empty cells in a row above the header; a purchase has more
-DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y",
-               "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y")
-# The course's form, on a day that every month has. Such a date needs no slow strptime.
-ISO = re.compile(r"""
-    \d{4} - (?:0[1-9]|1[0-2]) - (?:0[1-9]|1\d|2[0-8])
-    T \d\d:\d\d:\d\d
-    """, re.VERBOSE)
-DATE_TIME = re.compile(r"""
-    ( \d+ [-/.] \d+ [-/.] \d+                           # the day, in any order,
-    | \d+ [-/.\s]+ [A-Z]{3,} [-/.,\s]+ \d+              # or as 2 Jan 2020,
-    | [A-Z]{3,} [-/.\s]+ \d+ [-/.,\s]+ \d+ )            # or as Jan 2, 2020
-    (?: (?:T|,?\s+)
-        (\d\d?) : (\d\d) (?::(\d\d))? (\.\d+)?          # hour, minute, second, fraction
-        \s* ([AP]M)?
-        (?: Z | \+00(?::?00)? | ([-+]\d\d):?(\d\d)? )?  # UTC, or an offset's hours and minutes
-    )?""", re.IGNORECASE | re.VERBOSE)
-MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?")
-ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
-NO_DATE = re.compile(r"""
-      \D*                       # no digits
-    | \d{1,4}                   # only a year
-    | \d+:[\d:. APM]*           # only a time
-    | \d{4}-[-\dT: ]* | .*:     # cut short
-    | \#.* | Err:.*             # a spreadsheet's error
-    """, re.VERBOSE)
+
+class Fit(NamedTuple):
+    """The styles that a number, a date or a file's order of columns fits."""
+
+    hint: str  # how to make it clear; only Fits with the same hint are compared
+    styles: Tuple[Any, ...]
+    is_clear: bool  # whether it can have only one meaning
+
+
 NUMBER = r"""
     ( \d{0,20} | [1-9]\d{0,2} (?:[GROUP\s]\d{3}){1,6} )     # the whole part, perhaps in groups
     (?: [POINT] (\d{1,20}) )?                               # decimals
@@ -350,62 +304,40 @@ NUMBER = r"""
     """
 NUMBER_STYLES = {point: re.compile(NUMBER.replace("POINT", point).replace("GROUP", group), re.X)
                  for point, group in [(".", ","), (",", ".")]}
+ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # a long number, after a spreadsheet dropped its digits
+
+MONTHS = "january february march april may june july august september october november december"
+DAY, MONTH, YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d\d|[12]\d{3})"
+DAY_STYLES = {
+    "2020-01-31": rf"(?P<year>[12]\d\d\d)[-/.]{MONTH}[-/.]{DAY}",
+    "31.01.2020": rf"{DAY}\.{MONTH}\.{YEAR}",
+    "1/31/2020": rf"{MONTH}[-/]{DAY}[-/]{YEAR}",
+    "31/1/2020": rf"{DAY}[-/]{MONTH}[-/]{YEAR}",
+    "31 Jan 2020": rf"{DAY}[-/.\s]+(?P<month>[a-z]{{3,}})[-/.,\s]+{YEAR}",
+    "Jan 31, 2020": rf"(?P<month>[a-z]{{3,}})[-/.\s]+{DAY}[-/.,\s]+{YEAR}",
+}
+DATE_TIME = re.compile(r"""
+    (?: (?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s )? (?P<day> .{6,20}? )
+    (?: (?: T | ,?\s+ | \s+at\s+ )
+        (?P<hour> [01]?\d|2[0-3] ) [:.] (?P<minute> [0-5]\d )
+        (?: [:.] (?P<second> [0-5]\d ) (?P<fraction> \.\d+ )? )?
+        (?: \s* (?P<half> [ap] ) \.?m\.? )?
+        \s* (?:Z|UTC|GMT)? (?: (?P<zone> [-+](?:0?\d|1[0-4]) ) :? (?P<zone_minute> [0-5]\d )? )?
+    )?""", re.IGNORECASE | re.VERBOSE)
+SERIAL, SERIAL_ZERO = re.compile(r"\d{5}([.,]\d+)?"), datetime(1899, 12, 30)  # a count of days
+# The course's form, on a day that every month has. Such a cell is right as it stands.
+ISO = re.compile(r"(?a)[12]\d{3}-(0[1-9]|1[0-2])-(?!00|29)[012]\dT([01]\d|2[0-3])(:[0-5]\d){2}")
+NUMBER_HINT, DATE_HINT = "give every number two decimals", "write every date like 2020-01-31"
+ISO_FIT = Fit(DATE_HINT, (("2020-01-31", 0),), True)
 
 
-class BadRow(Exception):
-    """A row that --skip-bad-rows may drop. BadInput stops the job regardless."""
-
-
-class StylesSeen(NamedTuple):
-    """The state of a Styles, in a form that Spark can send to the driver."""
-
-    examples: Dict[Tuple[str, ...], str]  # for each set of styles, a cell that fits just those
-    ambiguous: str  # a cell with more than one meaning, or ""
-
-
-class Styles:
-    """Tracks the formats of numbers or dates, and rejects an ambiguous cell if they are mixed.
-
-    >>> numbers = Styles("write every number with a decimal point")
-    >>> numbers.note("15", (".", ","))
-    >>> numbers.note("1.200", (".",), is_clear=False)
-    """
-
-    def __init__(self, hint: str) -> None:
-        self.hint, self.ambiguous = hint, ""
-        self.examples: Dict[Tuple[str, ...], str] = {}
-
-    def note(self, cell: str, styles: Tuple[str, ...], is_clear: bool = True) -> None:
-        """Record the styles that a cell fits. Raise BadInput if that leaves a cell in doubt."""
-        self.examples.setdefault(styles, cell)
-        self.ambiguous = self.ambiguous or ("" if is_clear else cell)
-        self.require_one_style()
-
-    def seen(self) -> StylesSeen:
-        """Return what has been noted."""
-        return StylesSeen(self.examples, self.ambiguous)
-
-    def merge(self, other: StylesSeen) -> None:
-        """Add what was noted in another file. Raise BadInput if that leaves a cell in doubt."""
-        self.examples = {**other.examples, **self.examples}
-        self.ambiguous = self.ambiguous or other.ambiguous
-        self.require_one_style()
-
-    def require_one_style(self) -> None:
-        """Raise BadInput if a cell is ambiguous, and no one style fits all cells."""
-        if self.ambiguous and not set.intersection(*map(set, self.examples)):
-            others = " and ".join(ascii(c) for c in self.examples.values() if c != self.ambiguous)
-            raise BadInput(f"{self.ambiguous!a} is ambiguous beside {others}; {self.hint}")
-
-
-class FileReport(NamedTuple):
-    """A file's formats, delimiter and header, for checking that the files agree."""
-
-    numbers: StylesSeen
-    dates: StylesSeen
-    delimiter: str
-    first_row: str  # "" if the file starts with a header
-    header: List[str]  # its last one, if it has any
+def require_one_style(examples: Dict[Fit, str]) -> None:
+    """Raise BadInput if a cell is ambiguous, and no one style fits all cells of its kind."""
+    for fit, cell in examples.items():
+        alike = [other for other in examples if other.hint == fit.hint]
+        if not fit.is_clear and not set(fit.styles).intersection(*(one.styles for one in alike)):
+            others = " and ".join(ascii(examples[other]) for other in alike if other != fit)
+            raise BadInput(f"{cell!a} is ambiguous beside {others}; {fit.hint}")
 
 
 def number_readings(cell: str) -> Dict[str, Decimal]:
@@ -423,51 +355,75 @@ def number_readings(cell: str) -> Dict[str, Decimal]:
     return found
 
 
-def day_readings(text: str) -> Dict[str, str]:
-    """Return the ISO day that a text means in each format that it fits.
+def day_readings(text: str) -> Dict[str, datetime]:
+    """Return the day that a text means in each of DAY_STYLES that it fits.
 
-    >>> day_readings("1/2/2020")
-    {'%m/%d/%Y': '2020-01-02', '%d/%m/%Y': '2020-02-01'}
+    >>> {style: f"{day:%Y-%m-%d}" for style, day in day_readings("1/2/20").items()}
+    {'1/31/2020': '2020-01-02', '31/1/2020': '2020-02-01'}
     """
     days = {}
-    for style in (style for style in DAY_FORMATS if style[2] in text):  # its separator
-        with suppress(ValueError):
-            days[style] = datetime.strptime(text, style).date().isoformat()
+    for style, pattern in DAY_STYLES.items():
+        match = re.fullmatch(pattern, text.lower())
+        if match:
+            day, month, year = match.group("day", "month", "year")
+            named = (i for i, name in enumerate(MONTHS.split(), 1) if name.startswith(month))
+            century = 0 if len(year) == 4 else 1900 if year >= "69" else 2000  # as in strptime
+            with suppress(ValueError):
+                days[style] = datetime(century + int(year), int(next(named, month)), int(day))
     return days
 
 
-def shortest_spelling(day: str) -> str:
-    """Return a day in lower case, with no leading zeros, and an English month in three letters.
+def parse_date_time(cell: str, read_day: Callable[[str], Dict[str, datetime]]) -> Tuple[str, Fit]:
+    """Return a cell's moment, in UTC and in the course's form, and its Fit. Or raise BadRow.
 
-    >>> shortest_spelling("02 January 2020"), shortest_spelling("01/02/2020")
-    ('2 jan 2020', '1/2/2020')
+    1/2/2020 is read with its month first. If all dates share one such style and one offset, the
+    other order would give the same transactions.
+
+    >>> parse_date_time("13 July 1983 11:23 PM +01:00", day_readings)[0]
+    '1983-07-13T22:23:00'
     """
-    unpadded = re.sub(r"\b0(?=\d)", "", " ".join(day.lower().split()))
-    return MONTH.sub(r"\1", unpadded)
+    if SERIAL.fullmatch(cell):
+        moment = SERIAL_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86400))
+        return moment.isoformat(), ISO_FIT
+    match = DATE_TIME.fullmatch(cell)
+    days = match and read_day(match["day"])
+    if not match or not days or (match["half"] in ("a", "A") and int(match["hour"]) > 12):
+        raise bad_cell(cell, "date-time", " like 2020-01-31T22:15:00")
+    _, hour, minute, second, fraction, half, zone, zone_minute = match.groups("0")
+    hours = int(hour) % 12 + (12 if half in "pP" else 0) if match["half"] else int(hour)
+    offset = int(zone) * 60 + (-int(zone_minute) if "-" in zone else int(zone_minute))
+    clock = timedelta(hours=hours, minutes=int(minute) - offset, seconds=int(second))
+    moment = next(iter(days.values())) + clock
+    fit = Fit(DATE_HINT, tuple((style, offset) for style in days), len(set(days.values())) == 1)
+    return moment.isoformat() + fraction.rstrip("0").rstrip("."), fit
 
 
-def to_utc(day: str, clock: str, offset: str) -> Tuple[str, str]:
-    """Return a day and clock in UTC. If they are ambiguous, the offset stays in the clock.
+# ---- Rows and files ----
 
-    >>> to_utc("2020-01-02", "00:30", "+0100")
-    ('2020-01-01', '23:30')
-    """
-    try:
-        moment = datetime.strptime(day + clock + offset, "%Y-%m-%d%H:%M%z")
-    except ValueError:
-        return day, clock + offset
-    utc = time.gmtime(moment.timestamp())
-    return time.strftime("%Y-%m-%d", utc), time.strftime("%H:%M", utc)
+COLUMNS = ["index", "country", "description", "designation", "points", "price", "province",
+           "region1", "region2", "variety", "winery", "quantity", "user", "datetime"]
+SALE, TRANSACTION = ["index", "winery", "variety", "price", "quantity"], ["user", "datetime"]
+MAX_CELL = 4_000_000  # characters
+MAX_TITLE = 5  # non-empty cells in a row above the header; a purchase has more
+# Between tabs, a cell such as: "Lovely" says the maker. Databases do not quote such a cell.
+QUOTES_AS_TEXT = re.compile(r'(?<![^\t]) *"[^"\t\n]+" *[^"\s][^\t\n]*')
 
 
-def date_style(date: str) -> str:
-    """Name the style of a date that fits none of our formats, by its first three parts.
+class BadRow(Exception):
+    """A row that --skip-bad-rows may drop. Its last argument is the reason that is counted."""
 
-    >>> date_style("02-Jan-2020 10:15"), date_style("Jan. 2, 2020"), date_style("43831.5")
-    ('9-a-99', 'a 9, 99', 'number')
-    """
-    shape = re.sub(r"\d\d?", "9", re.sub(r"[^\W\d]+\.?", "a", " ".join(date.split())))
-    return "number" if number_readings(date) else "".join(re.findall(r"\W*\w+", shape)[:3])
+
+class FileReport(NamedTuple):
+    """The styles that a file has, and its number of bad rows for each reason."""
+
+    examples: Dict[Fit, str]
+    skipped: Dict[str, int]
+
+
+def bad_cell(cell: str, what: str, hint: str = "") -> BadRow:
+    """Return the error for a cell that should have held `what`."""
+    fault = f"{cell[:40]!a} for a {what}{hint}"
+    return BadRow(fault, f"a bad {what}") if cell else BadRow(f"no {what}")
 
 
 def cell_text(cell: str) -> str:
@@ -476,37 +432,34 @@ def cell_text(cell: str) -> str:
     return "" if text == r"\N" else require_utf8(text, "a cell")
 
 
-def header_names(row: List[str]) -> List[str]:
-    """Return the columns' names if this row is a header, and an empty list if not.
+def column_names(row: List[str]) -> List[str]:
+    """Return a header's cells in the form of COLUMNS.
 
-    >>> header_names(["Index", "Region_1", "Price", "Date Time"]), header_names(["1", "US"])
-    (['index', 'region1', 'price', 'datetime'], [])
+    >>> column_names(["Region_1", "Date Time"])
+    ['region1', 'datetime']
     """
-    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in row]
-    return names if len(set(names) & set(COLUMNS)) >= 4 else []
+    return [re.sub(r"[\W_]", "", cell.lower()) for cell in row]
 
 
-def is_default_order(header: List[str]) -> bool:
-    """Return whether rows under this header could be read without it."""
-    names = header_names(header)
-    in_place = all(names.index(name) == COLUMNS.index(name) for name in SALE + TRANSACTION)
-    return in_place and not any(names[len(COLUMNS):])
+def is_header(row: List[str]) -> bool:
+    return len(set(column_names(row)) & set(COLUMNS)) >= 4
 
 
-def detect_layout(head: List[str]) -> Tuple[str, int]:
-    """Return a file's delimiter and the number of title lines, judging by its first lines."""
-    purchases = Counter({",": 0})
-    for delimiter in ",;\t":
-        rows, title_lines, only_title = csv.reader(head, delimiter=delimiter), 0, True
+def detect_layout(head: List[str]) -> Tuple[str, int, List[str]]:
+    """Return a file's delimiter, its number of title lines and the row after those."""
+    layouts = {}
+    for delimiter in "\t;,":  # in a tie, the last one wins
+        rows, title_lines, purchases = csv.reader(head, delimiter=delimiter), 0, 0
+        top: List[str] = []
         with suppress(csv.Error):
             for row in rows:
-                if only_title and header_names(row):
-                    return delimiter, title_lines
-                title_lines = rows.line_num
-                only_title = only_title and sum(map(bool, row)) <= MAX_TITLE
-                if len(row) >= len(COLUMNS) and number_readings(row[0].strip()):
-                    purchases[delimiter] += 1
-    return max(purchases, key=lambda delimiter: purchases[delimiter]), 0
+                if not top and (is_header(row) or sum(map(bool, row)) > MAX_TITLE):
+                    top = row
+                title_lines = title_lines if top else rows.line_num
+                purchases += len(row) >= len(COLUMNS) and bool(number_readings(row[0].strip()))
+        title_lines = title_lines if is_header(top) else 0
+        layouts[is_header(top), purchases, len(top)] = delimiter, title_lines, top
+    return layouts[max(layouts)]
 
 
 class RowReader:
@@ -514,23 +467,30 @@ class RowReader:
 
     def __init__(self, delimiter: str) -> None:
         self.delimiter = delimiter
-        self.numbers = Styles("give every number two decimals")
-        self.dates = Styles("write every date in one way")
+        self.examples: Dict[Fit, str] = {}
+        self.skipped: "Counter[str]" = Counter()
         # Cells repeat, so each is read once.
         self.sale_of = lru_cache(2**16)(self.read_sale)
-        self.day_of = lru_cache(2**16)(self.read_day)
+        self.day_of = lru_cache(2**16)(day_readings)
         self.transaction_of = lru_cache(2**8)(self.read_transaction)
-        self.set_columns(COLUMNS)
-        self.header: List[str] = []
+        self.set_header([])
 
-    def set_columns(self, names: List[str]) -> None:
-        """Read later rows by these column names."""
+    def set_header(self, header: List[str]) -> None:
+        """Read later rows by this header, or by COLUMNS if it is empty."""
+        names = column_names(header) or COLUMNS
         missing = [name for name in SALE + TRANSACTION if names.count(name) != 1]
         if missing:
             raise BadInput(f"the header needs one column named {', one named '.join(missing)}")
         self.sale_cells = itemgetter(*map(names.index, SALE))
         self.transaction_cells = itemgetter(*map(names.index, TRANSACTION))
         self.width = max(place for place, name in enumerate(names, 1) if name)
+        self.order = (self.width, *map(names.index, SALE + TRANSACTION))
+
+    def note(self, cell: str, fit: Fit) -> None:
+        """Keep one example of each Fit. Raise BadInput if that leaves a cell in doubt."""
+        if fit not in self.examples:
+            self.examples[fit] = cell
+            require_one_style(self.examples)
 
     def read_number(self, cell: str, what: str, fits: Callable[[Decimal], bool]) -> Decimal:
         """Parse a number, with a decimal point or comma, that passes `fits`.
@@ -539,13 +499,13 @@ class RowReader:
         """
         values = {point: value for point, value in number_readings(cell).items() if fits(value)}
         if not values:
-            raise BadRow(f"{cell[:30]!a} for a {what}" if cell else f"no {what}")
+            raise bad_cell(cell, what)
         is_clear = len(set(values.values())) == 1
         if not is_clear and self.delimiter != ",":
             one, other = (f"{value.normalize():f}" for value in values.values())
             raise BadInput(f"{cell} may be {one} or {other}; use two decimals")
         if not cell.isdigit():
-            self.numbers.note(cell, tuple(values) if is_clear else (".",), is_clear)
+            self.note(cell, Fit(NUMBER_HINT, tuple(values) if is_clear else (".",), is_clear))
         return values["." if "." in values else ","]
 
     def read_sale(self, cells: Tuple[str, ...]) -> Sale:
@@ -560,70 +520,40 @@ class RowReader:
                     self.read_number(price.strip("$").strip(), "price", lambda value: True),
                     self.read_number(quantity, "positive quantity", lambda value: value > 0))
 
-    def read_day(self, text: str) -> str:
-        """Return a day in ISO form. If it is ambiguous, return its shortest spelling."""
-        days = day_readings(text)
-        if not days and re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[-/]\d\d?[-/]\d{4}", text):
-            raise BadRow(f"{text!a} for a date")
-        is_clear = len(set(days.values())) == 1
-        self.dates.note(text, tuple(days) or (date_style(text),), is_clear)
-        return min(days.values()) if is_clear else shortest_spelling(text)
-
-    def read_date_time(self, cell: str) -> str:
-        """Return a date-time in ISO form, leaving unclear parts as written, or raise BadRow.
-
-        >>> RowReader(",").read_date_time("7/13/1983 11:23 PM")
-        '1983-07-13T23:23:00'
-        """
-        if ISO.fullmatch(cell):
-            self.dates.note(cell, ("%Y-%m-%d",))
-            return cell
-        match = DATE_TIME.fullmatch(cell_text(cell))
-        if not match:
-            if NO_DATE.fullmatch(cell) or ROUNDED.fullmatch(cell) or min(cell) < " ":
-                fault = f"{cell[:30]!a} for a date-time" if cell_text(cell) else "no date-time"
-                raise BadRow(fault)
-            self.dates.note(cell, (date_style(cell),), is_clear=False)
-            return cell  # it matches only those that are written the same
-        day, hour, minute, second, fraction, am_pm, zone_hour, zone_minute = match.groups("")
-        hours = int(hour or 0)
-        if am_pm and hours <= 12:
-            hours = hours % 12 + (12 if am_pm.upper() == "PM" else 0)
-        day, clock = self.day_of(day), f"{hours:02}:{minute or '00'}"
-        if zone_hour:
-            day, clock = to_utc(day, clock, zone_hour + (zone_minute or "00"))
-        return f"{day}T{clock}:{second or '00'}{fraction.rstrip('0').rstrip('.')}"
-
     def read_transaction(self, cells: Tuple[str, str]) -> str:
         """Return the key of a transaction: its date-time and its user."""
-        user = cell_text(cells[0])
+        user, when = map(cell_text, cells)
         if not user or ROUNDED.fullmatch(user):
-            raise BadRow(f"{user!a}, a rounded number, for a user" if user else "no user")
-        return f"{self.read_date_time(cells[1].strip())} {user}"
+            raise BadRow("a rounded number for a user" if user else "no user")
+        moment, fit = (when, ISO_FIT) if ISO.fullmatch(when) else parse_date_time(when, self.day_of)
+        self.note(when, fit)
+        return f"{moment} {user}"
 
-    def read_rows(self, rows: Iterable[List[str]], skipped: Any) -> Iterator[Purchase]:
-        """Yield the purchase of each row. A header sets the columns for the rows after it.
+    def require_one_row(self, row: List[str]) -> List[str]:
+        """Return a row. Raise BadInput if a quote that was meant as text has swallowed others."""
+        if any("\n" in cell and cell.count(self.delimiter) >= self.width - 1 for cell in row):
+            raise BadInput("a quote has joined several rows; export with every cell in quotes")
+        return row
 
-        A bad row is counted in the accumulator `skipped`. If that is None, it raises BadInput.
-        """
-        for row in rows:
+    def read_rows(self, rows: Iterable[List[str]], skip_bad_rows: bool) -> Iterator[Purchase]:
+        """Yield the purchase of each row. A bad row is counted, or raises BadInput."""
+        for row in rows if self.delimiter == "," else map(self.require_one_row, rows):
             try:
                 if len(row) != self.width and (len(row) < self.width or any(row[self.width:])):
                     raise BadRow(f"{len(row)} cells, not {self.width}")
                 sale = self.sale_of(self.sale_cells(row))
                 yield self.transaction_of(self.transaction_cells(row)), sale
-            except BadRow as fault:
-                if header_names(row):
-                    self.set_columns(header_names(row))
-                    self.header = row
+            except BadRow as bad:
+                if is_header(row):
+                    self.set_header(row)
                 elif any(cell.strip() not in ("", r"\N") for cell in row):
-                    if skipped is None:
-                        quoted = ascii(self.delimiter.join(row)[:80])
-                        raise BadInput(f"{quoted} has {fault} (--skip-bad-rows drops it)") from None
-                    skipped.add(1)
+                    if not skip_bad_rows:
+                        fault = f"{self.delimiter.join(row)[:80]!a} has {bad.args[0]}"
+                        raise BadInput(f"{fault} (--skip-bad-rows drops it)") from None
+                    self.skipped[bad.args[-1]] += 1
 
 
-def read_file(lines: Iterable[str], source: str, skipped: Any,
+def read_file(lines: Iterable[str], source: str, skip_bad_rows: bool,
               report: Callable[[FileReport], None]) -> Iterator[Purchase]:
     """Yield the purchases of one file, and then call `report`."""
     csv.field_size_limit(MAX_CELL)
@@ -634,44 +564,64 @@ def read_file(lines: Iterable[str], source: str, skipped: Any,
     # A quoted cell may go on in the next line, and csv takes no NUL.
     ended = (line.replace("\0", "\ufffd") + "\n" for line in chain([first], lines))
     head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in islice(ended, 100)]
-    delimiter, title = detect_layout(head)
-    rows = csv.reader(chain(head[title:], ended), delimiter=delimiter, skipinitialspace=True,
-                      strict=True)
+    delimiter, title, top = detect_layout(head)
+    body: Iterable[str] = chain(head[title:], ended)
+    if delimiter == "\t":
+        body = map(partial(QUOTES_AS_TEXT.sub, lambda m: '"%s"' % m[0].replace('"', '""')), body)
+    rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     reader = RowReader(delimiter)
     try:
-        yield from reader.read_rows(rows, skipped)
+        if not any(re.match(r"\W*\d", cell) for cell in top):  # a header, perhaps of other names
+            reader.set_header(top)
+        yield from reader.read_rows(rows, skip_bad_rows)
     except csv.Error as error:
         cause = "a quote is out of place or never closed, or a cell is too long"
         raise BadInput(f"{source}, by line {title + rows.line_num}: {cause} ({error})") from None
     except BadInput as error:
-        raise BadInput(f"{source}, line {title + rows.line_num}: {error}") from None
-    first_row = next(filter(str.strip, head[title:]), "").strip()
-    report(FileReport(reader.numbers.seen(), reader.dates.seen(), delimiter,
-                      "" if header_names(first_row.split(delimiter)) else first_row, reader.header))
+        raise BadInput(f"{source}, line {title + (rows.line_num or 1)}: {error}") from None
+    if top:  # without a header, it may be a piece of a file that had another order
+        order = Fit(f"give every file a header, if {delimiter!a} separates its cells",
+                    (reader.order,), is_header(top))
+        reader.note(delimiter.join(top)[:80], order)
+    report(FileReport(reader.examples, reader.skipped))
 
 
-def require_agreement(reports: List[FileReport], source: str) -> None:
-    """Raise BadInput if one file makes another's numbers, dates or missing header ambiguous."""
-    joined = RowReader(",")
-    reordered = [one for one in reports if one.header and not is_default_order(one.header)][:2]
-    for report in reports:
-        try:
-            joined.numbers.merge(report.numbers)
-            joined.dates.merge(report.dates)
-        except BadInput as error:
-            raise BadInput(f"{source}: {error}") from None
-        for other in reordered:
-            if other is not report and other.delimiter in report.first_row:
-                raise BadInput(f"{source}: the file that starts with {report.first_row[:80]!a} has "
-                               f"no header, and another has {other.delimiter.join(other.header)!a}"
-                               "; give every file a header")
+def read_summaries(sc: Any, files: "Files", source: str, skip_bad_rows: bool) -> "RDD[Summary]":
+    """Return summaries of all the purchases in these files, after reading and checking them."""
+    # A quoted cell may hold line breaks, so each file must be one partition.
+    settings = sc._jsc.hadoopConfiguration()
+    settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
+    files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
+    names, found = list(files), sc.accumulator([], AddingAccumulatorParam([]))
+
+    def summarise(index: int, file: Iterable[bytes]) -> Iterator[Summary]:
+        gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
+        text = map(bytes.decode, file)  # faster than Spark's own decoding
+        rows = read_file(text, names[index], skip_bad_rows, lambda one: found.add([(index, one)]))
+        return map(summarise_purchases, chunks(rows, ROWS_PER_BATCH))
+
+    lines = read_lines(sc, files, use_unicode=False)
+    # With coalesce, small files share a task, and each is still read on its own.
+    summaries = lines.mapPartitionsWithIndex(summarise).coalesce(task_count(sc, files))
+    is_empty = summaries.persist(StorageLevel.DISK_ONLY).count() == 0
+    reports = [one for _, one in sorted(dict(found.value).items())]  # a task may have run twice
+    require_one_style({fit: cell for report in reports for fit, cell in report.examples.items()})
+    skipped: "Counter[str]" = sum((Counter(report.skipped) for report in reports), Counter())
+    if is_empty:
+        why = "; run without --skip-bad-rows to see why" if skipped else ""
+        raise BadInput(f"{source} holds no purchase{why}")
+    if skip_bad_rows:
+        reasons = "".join(f"\n  {count} with {reason}" for reason, count in skipped.most_common())
+        print(f"bad rows skipped: {sum(skipped.values())}{reasons}", file=sys.stderr)
+    return summaries
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
 
 Files = Dict[str, int]  # each file's full name, and its size in bytes
 BYTES_PER_TASK, BYTES_PER_SPLIT = 128 * 2**20, 32 * 2**20  # Hadoop's blocks, on HDFS and locally
-NOT_DATA = re.compile(r"[._].*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier", re.IGNORECASE)
+NOT_DATA = re.compile(r"\..*|~\$.*|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|__MACOSX|__pycache__|"
+                      r"_(SUCCESS|temporary|logs|(started|committed)_\d+|\w*metadata)", re.I)
 BZIP2_BLOCK, BZIP2_END = 0x314159265359, 0x177245385090  # the format's two markers
 
 
@@ -682,8 +632,7 @@ class BadInput(Exception):
 def require_utf8(text: str, source: str) -> str:
     """Return text. Raise BadInput if it has a NUL or U+FFFD, Spark's mark for a bad byte."""
     if "\ufffd" in text or "\0" in text:
-        hint = "unpack it, or convert it with iconv"
-        raise BadInput(f"{source} is not UTF-8 text; {hint}: {text[:40]!a}")
+        raise BadInput(f"{source} is not UTF-8 text; unpack it, or run iconv on it: {text[:40]!a}")
     return text
 
 
@@ -722,13 +671,17 @@ def to_uri(name: str) -> str:
 
 
 def escape_glob(name: str) -> str:
-    """Escape the characters that Hadoop would take for a pattern."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", name)
+    """Escape a name for Hadoop. A comma needs braces, and the ./ spares a listing of its folder."""
+    escape = partial(re.sub, r"[][{}*?,\\]", r"\\\g<0>")
+    return re.sub("[^/]*,[^/]*", lambda part: "{./" + escape(part[0]) + "}", escape(name))
 
 
 def is_data(path: str) -> bool:
-    """Return False for hidden files, markers such as _SUCCESS, and Windows's side files."""
-    return not NOT_DATA.fullmatch(os.path.basename(path))
+    """Return False for hidden files and markers such as _SUCCESS. Refuse other names with a _."""
+    name = os.path.basename(path)
+    if name.startswith("_") and not NOT_DATA.fullmatch(name):
+        raise BadInput(f"{path}: Spark skips a name that starts with _; rename it, or move it away")
+    return not NOT_DATA.fullmatch(name)
 
 
 def local_files(path: str) -> Iterator[Tuple[str, int]]:
@@ -736,12 +689,12 @@ def local_files(path: str) -> Iterator[Tuple[str, int]]:
     if re.search("[\udc80-\udcff]", path):  # how Python keeps a name that it cannot decode
         raise BadInput(f"{path!a} cannot be decoded in this locale; set LC_ALL=C.UTF-8")
     if os.path.isdir(path):
-        for name in filter(is_data, os.listdir(path)):
-            yield from local_files(os.path.join(path, name))
+        for inside in filter(is_data, (os.path.join(path, name) for name in os.listdir(path))):
+            yield from local_files(inside)
     elif os.path.isfile(path) and is_data(path):
         yield path, os.path.getsize(path)
     else:
-        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a name like _a or .a")
+        raise BadInput(f"{path}: Spark cannot read a pipe, a broken link or a hidden file")
 
 
 def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
@@ -756,18 +709,19 @@ def hadoop_files(fs: Any, statuses: Iterable[Any]) -> Iterator[Tuple[str, int]]:
 
 def find_files(sc: SparkContext, source: str) -> Files:
     """Return {name: size} for a path or a glob. In a name that exists, * and [ are no pattern."""
-    fs, start = hadoop_path(sc, to_uri(source))[0], source
-    while not (os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start) + "/")[1])):
+    (fs, where), start = hadoop_path(sc, to_uri(source)), source
+    while re.search("[*?[{]", start) and not (
+            os.path.lexists(start) or fs.exists(hadoop_path(sc, to_uri(start))[1])):
         start = os.path.dirname(start)
     pattern = source[len(start):]
     if os.path.isabs(source) and "{" not in pattern:  # Python's glob has no {a,b}
         names = glob.glob(glob.escape(start) + pattern.replace("[^", "[!"), recursive=True)
-        names = [name for name in names if is_data(name) or not pattern]
+        names = [name for name in names if not pattern or is_data(name)]
         return dict(file for name in names for file in local_files(name))
     if "**" in pattern:
         raise BadInput(f"{source}: Hadoop's globs have no **; give the folder instead")
     if not pattern:
-        return dict(hadoop_files(fs, fs.listStatus(hadoop_path(sc, source)[1])))
+        return dict(hadoop_files(fs, fs.listStatus(where) if fs.exists(where) else []))
     matches = fs.globStatus(hadoop_path(sc, to_uri(escape_glob(start) + pattern))[1])
     return dict(hadoop_files(fs, matches or []))
 
@@ -802,10 +756,7 @@ def input_files(sc: SparkContext, path: str, outputs: Iterable[str]) -> Files:
 
 
 def task_count(sc: SparkContext, files: Files) -> int:
-    """Return enough tasks for the size of these files, rounded up to a multiple of the cores.
-
-    The cores alone would not do. On a cluster, Spark counts 2 until its executors have started.
-    """
+    """Return enough tasks for these files. Cores would not do: a starting cluster counts only 2."""
     text_bytes = sum(size * (4 if name.endswith((".gz", ".bz2")) else 1)
                      for name, size in files.items())
     rounds = math.ceil(text_bytes / BYTES_PER_TASK / sc.defaultParallelism)
@@ -813,11 +764,11 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
-    """Return the lines of these files. To textFile, a bare comma would start the next name."""
-    uris = [escape_glob(to_uri(name)).replace(",", r"{\,}") for name in files]
+    """Return the lines of these files, in splits that the tasks can share evenly."""
+    uris = ",".join(escape_glob(to_uri(name)) for name in files)
     tasks = task_count(sc, files)
     splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(",".join(uris), tasks * splits_per_task, use_unicode)
+    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:
@@ -835,7 +786,7 @@ def replace_locally(draft: Path, name: str) -> None:
 def replace_at_uri(sc: Any, draft: Path, uri: str) -> None:
     """Upload a draft under a hidden name, with the old file's permissions, and then rename it."""
     fs, target = hadoop_path(sc, uri)
-    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}")[1]
+    hidden = hadoop_path(sc, f"{os.path.dirname(uri)}/{draft.parent.name}-{draft.name}")[1]
     upload, exists = fs.create(hidden), fs.exists(target)
     if exists:
         fs.setPermission(hidden, fs.getFileStatus(target).getPermission())
@@ -871,14 +822,16 @@ def write_files(sc: SparkContext, files: Dict[str, Iterable[str]]) -> None:
                 file.writelines(files[path])
         with drafts[first].open("rb") as result:
             head = preview(result)
+        replace = replace_locally if local_folder else partial(replace_at_uri, sc)
         for path, draft in drafts.items():
-            if local_folder:
-                replace_locally(draft, full_name(sc, path))
-            else:
-                replace_at_uri(sc, draft, full_name(sc, path))
+            replace(draft, full_name(sc, path))
     more = len([path for path in files if path != first and not path.endswith("_SUCCESS")])
     others = f" and {more} more files beside it" if more else ""
-    sys.stdout.buffer.write(b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")]))
+    text = b"\n".join([*head, os.fsencode(f"Wrote {first}{others}\n")])
+    if hasattr(sys.stdout, "buffer"):  # print would fail on an accent in an ASCII locale
+        sys.stdout.buffer.write(text)
+    else:  # a notebook
+        sys.stdout.write(text.decode(errors="replace"))
 
 
 def describe_error(error: Exception) -> str:

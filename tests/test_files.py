@@ -2,10 +2,11 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import stat
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from random import Random
 from types import SimpleNamespace
 
@@ -49,7 +50,9 @@ def test_a_nested_folder_of_mixed_files(counts, save, place, tmp_path):
         "empty.bz2": bz2.compress(b""),
         "_SUCCESS": "no",
         ".DS_Store": b"\0\0",
-        "_tmp/part": "no",
+        "_temporary/0/part": "no",
+        "_committed_12": "no",
+        "__MACOSX/a.txt": "no",
         "Thumbs.db": b"\0\0",
         "a/desktop.ini": "no",
         "z.gz\uf03aZone.Identifier": "no",
@@ -63,14 +66,14 @@ def test_inputs_that_are_all_empty(counts, save, place):
 
 
 def test_a_glob(counts, save, place, tmp_path):
-    for name in "a.txt", "b.txt", "c.log", "_d.txt":
+    for name in "a.txt", "b.txt", "c.log", ".d.txt":
         save("in/" + name, name)
     assert list(counts(place(tmp_path / "in/*.txt"))) == ["a.txt", "b.txt"]
     assert list(counts(place(tmp_path / "in/[^a].txt"))) == ["b.txt"]
     assert list(counts(place(tmp_path / "in/{a,c}.*"))) == ["a.txt", "c.log"]
 
 
-@pytest.mark.parametrize("name", ["a[1].txt", "a, {1}%20#*.txt"])
+@pytest.mark.parametrize("name", ["a[1].txt", "a, {1}%20#*.txt", "a,b/c, d,/e\\,[f].txt"])
 def test_a_path_that_exists_is_taken_as_typed(counts, save, place, name):
     save("a1.txt", "decoy")
     assert counts(place(save(name, "right"))) == {"right": "1"}
@@ -139,7 +142,7 @@ def test_what_cannot_be_read_is_not_taken_for_empty(refused, save, tmp_path):
     (tmp_path / "in/link").symlink_to("nowhere")
     assert "pipe" in refused(tmp_path / "pipe")
     assert "link: Spark cannot read a pipe, a broken link" in refused(tmp_path / "in")
-    assert "a name like _a" in refused(save("_a.txt", "word"))
+    assert "a hidden file" in refused(save(".a.txt", "word"))
     assert "No FileSystem for scheme" in refused("nosuch:/a.txt")
 
 
@@ -176,6 +179,49 @@ def test_an_output_may_not_touch_an_input(refusal, save, place, tmp_path):
     (tmp_path / "link").symlink_to(part.parent)
     assert "inside the input" in refusal(ngram_tasks, "lengths", part, tmp_path / "link")
     assert list(part.parent.iterdir()) == [part] and text_of(part) == "word"
+
+
+@pytest.mark.parametrize("name", ["_bob_.txt", "_bob_/a.txt"])
+def test_data_under_a_name_that_spark_skips_is_refused_by_name(refused, save, place, name):
+    folder = save("in/ann.txt", "one").parent
+    save(f"in/{name}", "two")
+    for source in folder, folder / "*":
+        assert f"in/{name.split('/')[0]}: Spark skips" in refused(place(source))
+
+
+def test_names_with_commas_need_no_listing_of_their_folder(sc, save):
+    """Hadoop lists a folder for each name in it that has a wildcard, which takes minutes."""
+    pattern = common_words.escape_glob(name := str(save("Roe, Jane/Roe, J. - 7.txt", "word")))
+    fs = sc._jvm.org.apache.hadoop.fs
+    [expanded] = fs.GlobExpander.expand(pattern)
+    assert not any(fs.GlobPattern(part).hasWildcard() for part in expanded.split("/"))
+    assert common_words.read_lines(sc, {name: 4}).collect() == ["word"]
+
+
+@pytest.mark.parametrize("source", ["gs://typo/a.txt", "gs://typo/in/*.txt"])
+def test_a_mistyped_bucket_holds_no_file(monkeypatch, source):
+    def hadoop_path(sc, path):
+        assert path.startswith("gs://typo"), "Google's connector raises for a path with no bucket"
+        return SimpleNamespace(exists=lambda _: False, globStatus=lambda _: None), path
+
+    monkeypatch.setattr(common_words, "hadoop_path", hadoop_path)
+    assert common_words.find_files(None, source) == {}
+
+
+def test_each_upload_has_a_hidden_name_of_its_own(sc, uri, tmp_path, monkeypatch):
+    asked, hadoop_path = [], common_words.hadoop_path
+    monkeypatch.setattr(
+        common_words, "hadoop_path", lambda sc, path: asked.append(path) or hadoop_path(sc, path)
+    )
+    common_words.write_files(sc, {uri(tmp_path / name): [name] for name in "abc"})
+    assert len({path for path in asked if "/.draft-" in path}) == 3
+    assert [text_of(tmp_path / name) for name in "abc"] == list("abc")
+
+
+def test_a_notebooks_output_has_no_buffer(call, command, save):
+    with redirect_stdout(io.StringIO()) as cell:
+        call(*command(save("a.txt", "café")))
+    assert cell.getvalue().startswith("1\tcafé\nWrote ")
 
 
 def test_a_folder_with_a_hidden_name_is_read_when_named(counts, save, place):

@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -32,14 +33,19 @@ def frame(version, number, operation="create", collection=bluesky.POST, **record
     if version == 1:  # not quite in order of time, as in the real stream
         when = NOON + number * 2_000_000 - 3_000_000 * (number % 2)
         return json.dumps({"did": "did:plc:a", "time_us": when, "kind": "commit", "commit": commit})
-    payload = {"seq": number, "did": "did:plc:a", "time": "2026-07-04T12:00:00.000001Z", **commit}
+    time = datetime.fromtimestamp(NOON / 1e6 + number * 2, UTC).isoformat()
+    payload = {"seq": number, "did": "did:plc:a", "time": time, **commit}
     return json.dumps({"$type": "message", "payload": payload})
 
 
-def place_of(text):
+def place_of(text, cursor):
+    """Version 2 takes a cursor of 1e15 or more for a time, and any other for its own number."""
     with suppress(ValueError, KeyError):
         event = json.loads(text)
-        return event["payload"]["seq"] if "payload" in event else event["time_us"]
+        if "payload" not in event:
+            return event["time_us"]
+        time = datetime.fromisoformat(event["payload"]["time"])
+        return time.timestamp() * 1e6 if cursor >= 1e15 else event["payload"]["seq"]
     return float("inf")
 
 
@@ -57,7 +63,7 @@ def jetstream(frames, drops=(), statuses=()):
         cursor = int(parse_qs(urlsplit(connection.request.path).query).get("cursor", [0])[0])
         limit = drops.pop(0) if drops else None
         with suppress(ConnectionClosed):
-            for text in [text for text in frames if place_of(text) >= cursor][:limit]:
+            for text in [text for text in frames if place_of(text, cursor) >= cursor][:limit]:
                 connection.send(text)
             if limit is None:
                 connection.recv()
@@ -193,11 +199,17 @@ def test_a_gap_that_version_1_passes_over_is_reported(capsys):
     assert "over 36 hours" in capsys.readouterr().err
 
 
-def test_after_a_failover_the_cursor_follows_the_new_servers_numbers():
-    stream = bluesky.Jetstream("ws://unused")
-    for seq in 9000, 12:
-        stream.new_tweet(json.dumps({"$type": "message", "payload": {"seq": seq}}))
-    assert stream.cursor == 12
+@pytest.mark.parametrize("shift", [-5000, 5000])
+def test_after_a_failover_no_post_is_lost_and_none_is_old(shift):
+    def served(numbers, shift):
+        return [frame(2, n).replace(f'"seq": {n}', f'"seq": {9000 + n + shift}') for n in numbers]
+
+    frames = served([100, 101], 0)
+    with jetstream(frames, drops=[2]) as (url, _), closing(bluesky.Jetstream(url).tweets()) as live:
+        posts = [next(live), next(live)]
+        frames[:] = served([1, 2, 100, 101, 102], shift) + served([103], 10**6)
+        posts.append(next(live))
+    assert [post["uri"][-4:] for post in posts] == ["r100", "r101", "r102"]
 
 
 def test_a_python_without_certificates_gets_certifis(monkeypatch, tmp_path):

@@ -160,9 +160,13 @@ def test_splits_cover_a_file_once_and_cut_no_word(text, step):
 
 
 def test_local_files_are_shared_evenly_among_the_tasks(sc, save):
-    files = {str(save(f"text/{number}", "a")): 1 for number in range(30)}
-    blocks = ngram_tasks.read_blocks(ngram_tasks.read_lines(sc, files), 8)
+    files = {str(save(f"text/{number}", "a")): 2**25 for number in range(30)}  # as if 8 tasks
+    blocks = ngram_tasks.read_blocks(sc, files)
     assert sorted(blocks.glom().map(len).collect()) == [3, 3, 4, 4, 4, 4, 4, 4]
+
+
+def test_long_ngrams_are_kept_as_bytes_and_not_as_tuples():
+    assert ngram_tasks.ngrams(b"a" * 101, 100) == [b"a" * 100] * 2
 
 
 def test_the_fast_path_drops_a_byte_order_mark(result):

@@ -99,7 +99,7 @@ def test_a_purchase_with_any_text_in_one_cell(column, text):
         ("task3.py", "unicodedata.normalize(", "PORT out"),
         ("common_words.py", "text.split(", "in in empty out"),
         ("ngram_tasks.py", "text.split(", "wordcount in out"),
-        ("wine_analysis.py", "price.strip(", f"{CASES}/one_purchase.csv out --skip-bad-rows"),
+        ("wine_analysis.py", "price.strip(", "wine out --skip-bad-rows"),
         ("tweet_analysis.py", "tag.lower(", "in out"),
     ],
 )
@@ -109,6 +109,7 @@ def test_a_typo_in_a_parser_shows_its_file_and_line(save, tmp_path, script, call
     save("buggy.py", call.replace("(", "x(").join(source.rsplit(call, 1)))
     record = save("in", json_lines(tweet(1, "tea", city="Tempe"))).read_bytes().strip()
     save("empty", "")
+    save("wine", (CASES / "one_purchase.csv").read_bytes())
     with StreamServer([record], 0, 100) as server:
         words = [server.port if word == "PORT" else word for word in arguments.split()]
         with Job([spark_submit(), "buggy.py", *words], tmp_path / "log", tmp_path) as job:

@@ -19,7 +19,7 @@ OUTPUTS = {
     "Relative frequencies": ("part-r-00000", "a b 1\nb c 0.5\n"),
     "Top wines": ("1.csv", "7\t12.50\n"),
     "Top wineries": ("malbec_winery_dollars_sold.csv", "Hall\t0\n"),
-    "Bought together": ("9.csv", "1\t2\t3\t1\n4\tNone\t0\n"),
+    "Each wine's best partner": ("9.csv", "1\t2\t3\t1\n4\tNone\t0\n"),
     "Top hashtags": ("top_hashtags.tsv", "tea\t2\n"),
     "Top users": ("top_users.tsv", "7\t\t1\n\tann\t1\n"),
     "Trends": ("trending.tsv", "2015-01-01\trise\t7\t2\t12.50\n"),

@@ -11,7 +11,8 @@ import pytest
 
 import task2
 from tests.support import CASES, PATIENCE, finished, lone_copy, text_of, tweet, until
-from tools.spark.processes import free_port
+from tools.paths import ROOT
+from tools.spark.processes import Job, free_port, spark_submit
 from tools.stream_server import StreamServer, read_lines
 
 OPTIONS = {"task2.py": ["--batch", 1, "--window", 600, "--slide", 1], "task3.py": []}
@@ -101,19 +102,26 @@ def test_a_full_disk_takes_one_line(tmp_path):
     assert "task3.py: error: [Errno 28] No space left on device" in output
 
 
-def test_a_run_that_ends_before_its_first_window_is_no_error(tmp_path):
-    timing = ["--batch", 1, "--window", 600, "--slide", 600, "--duration", 6]
-    with StreamServer([line(1)], 0, 100) as server:
-        finished(lone_copy(tmp_path, "task2.py", server.port, tmp_path / "out", *timing))
-    assert text_of(tmp_path / "out") == "Time,Ground Truth,Estimation\n"
-
-
-def test_a_header_alone_does_not_replace_an_earlier_result(save, tmp_path):
-    timing = ["--batch", 1, "--window", 600, "--slide", 600, "--duration", 6]
-    out = save("out", "earlier")
+@pytest.mark.parametrize("earlier", ["", "earlier"])
+def test_a_run_that_ends_before_its_first_row_fails_and_writes_nothing(save, tmp_path, earlier):
+    timing = ["--batch", 1, "--window", 86400, "--slide", 86400, "--duration", 6]
+    out = save("out", earlier) if earlier else tmp_path / "out"
     with StreamServer([line(1), b"cut"], 0, 100) as server:
         output = finished(lone_copy(tmp_path, "task2.py", server.port, out, *timing), 1)
-    assert "unreadable lines skipped" in output and text_of(out) == "earlier"
+    assert "unreadable lines skipped" in output and text_of(out) == earlier
+
+
+def test_in_a_notebook_a_stream_prints_in_the_cell_and_leaves_python_running(save, tmp_path):
+    cell = """import contextlib, io, runpy, sys
+with contextlib.redirect_stdout(io.StringIO()) as cell:
+    runpy.run_path(sys.argv.pop(), run_name="__main__")
+print("the cell shows", cell.getvalue().split(), flush=True)
+"""
+    with StreamServer([line(1)], 0, 100) as server:
+        words = [server.port, tmp_path / "out", "--max-tweets", 1, ROOT / "task3.py"]
+        with Job([spark_submit(), save("cell.py", cell), *words], tmp_path / "log") as job:
+            until(lambda: "the cell shows" in job.output(), job)
+    assert "'t1', ':', '1']" in job.output()
 
 
 def test_a_run_ends_despite_a_flood(tmp_path):

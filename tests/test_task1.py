@@ -35,8 +35,13 @@ def test_an_accent_may_be_one_character_or_two(result):
     assert result(rows("Montre\u0301al"), rows("Montr\xe9al", "Montreal")) == "1 0"
 
 
-def test_empty_files(result):
-    assert result("", rows("A")) == "0"
+@pytest.mark.parametrize("first", ["", "\n", rows(None)])
+def test_a_first_file_without_a_city_is_refused(refusal, save, tmp_path, first):
+    line = refusal(task1, save("first", first), save("second", rows("A")), tmp_path / "out")
+    assert '/first has a "city"' in line and not (tmp_path / "out").exists()
+
+
+def test_an_empty_second_file(result):
     assert result(rows("A"), "\n") == ""
 
 
@@ -75,7 +80,7 @@ def test_nesting_far_beyond_real_records_is_read(result):
 
 
 @settings(max_examples=4)
-@given(CITIES, CITIES, st.integers(1, 5))
+@given(CITIES.filter(lambda cities: set(cities) != {None}), CITIES, st.integers(1, 5))
 def test_any_partitions_agree_with_a_set(result, first, second, parts):
     expected = " ".join(str(int(city is not None and city in first)) for city in second)
     assert result(rows(*first), rows(*second), parts=parts) == expected

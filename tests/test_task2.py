@@ -1,5 +1,6 @@
 import statistics
 from datetime import datetime
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -7,12 +8,13 @@ from hypothesis import strategies as st
 
 import task2
 from tests.support import finished, json_lines, lines_of, lone_copy, text_of, until
+from tools.inputs import synthetic
 from tools.measuring import accuracy
 from tools.stream_server import StreamServer
 
 
 def test_trailing_zeros():
-    assert [task2.trailing_zeros(v) for v in (1, 2, 12, 2**31, 2**40, 0)] == [0, 1, 2, 31, 31, 31]
+    assert [task2.trailing_zeros(v) for v in (1, 2, 12, 2**31, 2**40, 0)] == [0, 1, 2, 31, 31, 0]
 
 
 def test_the_bitmaps_fit_in_8_kib():
@@ -38,10 +40,23 @@ def test_accuracy_on_look_alike_keys(count, trials, rmse):
 @given(st.lists(st.text(max_size=3), min_size=1, max_size=40))
 def test_the_textbook_estimate_is_the_median_of_group_means_of_2_to_the_r(keys):
     columns = zip(*(task2.hashes(key, 16) for key in keys), strict=True)
-    binary = [[bin(value // 128) for value in column] for column in columns]
+    binary = [[bin(value) for value in column] for column in columns]
     powers = [2 ** max(len(bits) - len(bits.rstrip("0")) for bits in column) for column in binary]
     expected = round(statistics.median(sum(powers[i : i + 4]) / 4 for i in range(0, 16, 4)))
     assert task2.estimate(task2.build_sketch(keys), task2.textbook_estimate) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_textbook_estimator_works_with_the_handouts_short_hashes(monkeypatch, seed):
+    rng, p = Random(seed), 1_000_003
+    pairs = [(rng.randrange(1, p), rng.randrange(p)) for _ in range(task2.HASHES)]
+
+    def hashes(key, count):
+        return [(a * int.from_bytes(key.encode()) + b) % p % 4096 for a, b in pairs]
+
+    monkeypatch.setattr(task2, "hashes", hashes)
+    sketch = task2.build_sketch(synthetic.city_names(rng, 200))
+    assert 100 <= task2.estimate(sketch, task2.textbook_estimate) <= 1000
 
 
 def test_a_run_with_the_textbook_estimator(tmp_path):

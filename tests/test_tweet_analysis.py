@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import task3
 import tweet_analysis
 from tests.support import CASES, DATA, json_lines, lines_of, tweet
 from tools.grading.assignments.tweets import oracle
@@ -347,14 +348,80 @@ def test_the_posts_of_a_thread_get_their_own_notes():
         assert tweet_analysis.match_note(short, notes) is short
 
 
-@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
-@pytest.mark.parametrize(
-    "name, count", [("x_archive.js", 2), ("grailbird/2012_01.js", 2), ("pretty_touching.json", 3)]
-)
-def test_the_advice_for_a_large_array_works_on_an_archive(name, count):
+def converted(name):
+    """The tweets of a file, after the conversion that our messages advise."""
     command = tweet_analysis.TO_JSON_LINES.replace("FILE", name)
     lines = subprocess.check_output(command, shell=True, cwd=CASES, text=True).splitlines()
-    assert [type(one) for line in lines for one in read(line)] == [tweet_analysis.Tweet] * count
+    return [one for line in lines for one in read(line)]
+
+
+@pytest.mark.parametrize(
+    "name, count",
+    [
+        ("x_archive.js", 2),
+        ("grailbird/2012_01.js", 2),
+        ("pretty_touching.json", 3),
+        ("glued.json", 2),
+        ("page_rows.json", 100),
+    ],
+)
+def test_the_advice_for_a_large_array_works_on_an_archive(name, count):
+    assert [type(one) for one in converted(name)] == [tweet_analysis.Tweet] * count
+
+
+def test_the_advice_keeps_every_digit_of_an_id_and_the_manual_has_it():
+    first, second = converted("long_ids.json")
+    assert (first.id, second.id) == (1212683123456789001, 1212683123456789002)
+    assert first.user == 1112683123456789077
+    manual = (DATA.parent / "docs/tweets.md").read_text()
+    assert tweet_analysis.TO_JSON_LINES.partition("| ")[2] in manual
+
+
+def test_a_handle_that_starts_with_an_underscore_is_not_dropped_in_silence(refusal, tmp_path):
+    assert "underscore/_bob_.jsonl" in refusal(tweet_analysis, CASES / "underscore", tmp_path / "o")
+
+
+def test_a_response_with_a_tweet_on_each_row(result):
+    assert result((CASES / "page_rows.json").read_bytes())["hashtags.tsv"] == ["tea\t100"]
+
+
+@pytest.mark.parametrize("first", ['{"meta": {}, "data": [', '{"tweets": [', ""])
+@pytest.mark.parametrize("comma", [",\n", "\n,"])
+def test_rows_under_any_other_first_line_are_refused(refusal, save, tmp_path, first, comma):
+    rows = save("in", f"{first}\n{comma.join(map(json.dumps, TWO))}\n]}}")
+    assert "rows of an array" in refusal(tweet_analysis, rows, tmp_path / "out")
+
+
+def test_a_retweet_that_only_its_text_marks_makes_no_trend(result):
+    files = result((CASES / "plain_retweets.jsonl").read_bytes())
+    assert files["trending.tsv"] == [] and files["hashtags.tsv"] == ["owl\t7"]
+
+
+def test_a_tag_that_a_retweet_cuts_is_no_tag(result):
+    page = (CASES / "cut_tag.jsonl").read_text()
+    assert result(page)["hashtags.tsv"] == ["harbourlights\t1"]
+    assert task3.parse_lines([page]).tweets == [["harbourlights"], []]
+    retweet = json.loads(page)["data"][1]
+    assert (
+        read(json.dumps(retweet | {"entities": {"hashtags": [{"tag": "harbour"}]}}))[0].tags == ()
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["so " * 60 + "#tea…", "RT @ann: #tea…", "RT @ann: #tea… " + "so " * 50 + "go…"]
+)
+def test_a_tag_that_its_author_ends_with_an_ellipsis_counts(text):
+    assert read(json.dumps({"id": 1, "text": text}))[0].tags == ("tea",)
+
+
+def test_tags_listed_counts_only_each_tweets_own_list(result):
+    tweets = [
+        tweet(1, "Own", retweeted_status=tweet(9, "own", "original")),
+        tweet(2, "own", extended_tweet=tweet(2, "own", "long")),
+        {"id": 3, "text": "#text"},
+    ]
+    assert result(tweets, "--tags", "listed")["hashtags.tsv"] == ["own\t2"]
+    assert result(tweets)["hashtags.tsv"] == ["own\t2", "long\t1", "original\t1", "text\t1"]
 
 
 def test_a_folder_that_is_no_archive_loses_no_file(call, save, tmp_path):

@@ -1,7 +1,7 @@
 import csv
 import io
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pytest
@@ -201,12 +201,30 @@ def test_rewritten_dates_give_the_same_transactions(parsed, form):
     assert [keys.index(key) for key in keys] == [0, 0, 2, 3, 4]
 
 
-@pytest.mark.parametrize(
-    "clock, hour", [("12:00 AM", 0), ("12:00 PM", 12), ("13:00 PM", 13), ("25:00 PM", 25)]
-)
-def test_pm_moves_only_the_hours_of_a_12_hour_clock(clock, hour):
-    read = wine_analysis.RowReader(",").read_date_time
-    assert read(f"7/13/1983 {clock}") == f"1983-07-13T{hour:02}:00:00"
+@pytest.mark.parametrize("clock, hour", [("12:00 AM", 0), ("12:00 PM", 12), ("13:00 PM", 13)])
+def test_pm_moves_only_the_hours_of_a_12_hour_clock(parsed, clock, hour):
+    [(key, _)] = parsed(table([row(when=f"7/13/1983 {clock}")]))
+    assert key == f"1983-07-13T{hour:02}:00:00 Ann"
+
+
+def test_every_date_in_the_manual_is_the_same_moment(parsed):
+    manual = (DATA.parent / "docs/wine.md").read_text()
+    listed = re.search(r"^\| Day \|(.*)\n\| Time \|(.*)\n\| Zone \|(.*)", manual, re.M)
+    days, times, zones = (re.findall("`(.+?)`", line) for line in listed.groups())
+    cells = [f"{day} {time}{zone}" for day in days for time in times for zone in ["", *zones]]
+    assert len(cells) > 100
+    keys = {key for key, _ in parsed(table(row(when=cell) for cell in [*cells, "43861.92708"]))}
+    assert keys == {"2020-01-31T22:15:00 Ann"}
+
+
+@given(st.datetimes(datetime(1969, 1, 2), datetime(2068, 1, 1)), st.integers(-48, 56))
+def test_any_moment_is_read_as_strftime_wrote_it(parsed, moment, quarters):
+    moment = moment.replace(microsecond=0, tzinfo=UTC)
+    local = moment.astimezone(timezone(timedelta(minutes=15 * quarters)))
+    forms = ["%A, %B %d, %Y %I:%M:%S %p %z", "%d-%b-%y %I.%M.%S.%f %p %z", "%d.%m.%Y %H:%M:%S%z"]
+    serial = (moment - datetime(1899, 12, 30, tzinfo=UTC)) / timedelta(1)
+    cells = [f"{moment:%Y-%m-%dT%H:%M:%S}", f"{serial:.5f}", *map(local.strftime, forms)]
+    assert {key for key, _ in parsed(table(row(when=c) for c in cells))} == {f"{cells[0]} Ann"}
 
 
 def test_one_moment_written_in_several_clear_ways(parsed):
@@ -256,12 +274,25 @@ BAD_ROWS = {
     "rounded number": row(user="1.23457E+11"),
     "'15:30.0' for a date-time": row(when="15:30.0"),
     "'2.02E+13' for a date-time": row(when="2.02E+13"),
-    "'0000-00-00' for a date": row(when="0000-00-00 00:00:00"),
-    "'2020-02-30' for a date": row(when="2020-02-30T10:00:00"),
-    "'2020-00-01' for a date": row(when="2020-00-01T10:00:00"),
-    "'31/2/2020' for a date": row(when="31/2/2020 10:15"),
+    "'0000-00-00 00:00:00' for a date": row(when="0000-00-00 00:00:00"),
+    "'2020-02-30T10:00:00' for a date": row(when="2020-02-30T10:00:00"),
+    "'2020-00-01T10:00:00' for a date": row(when="2020-00-01T10:00:00"),
+    "'31/2/2020 10:15' for a date": row(when="31/2/2020 10:15"),
     "'1/14/2020 10:' for a date-time": row(when="1/14/2020 10:"),
     "'2020-01-02T1' for a date-time": row(when="2020-01-02T1"),
+} | {
+    f"{when!a} for a date-time like 2020-01-31T22:15:00": row(when=when)
+    for when in [
+        "30.02.2020 10:15",
+        "2020-01-02T99:99:99",
+        "unknown 1",
+        "7/13/1983 25:00 PM",
+        "7/13/1983 13:00 AM",
+        "2 juin 2020",
+        "March 12, 2020, noon",
+        "2020-01-02 10:15 EST",
+        "2020-01-02 10:15+25:00",
+    ]
 }
 
 
@@ -277,7 +308,10 @@ def test_a_bad_row_stops_the_job(parsed, cause):
 def test_bad_rows_can_be_skipped_and_counted(result, capfd):
     files = result([row(), *BAD_ROWS.values(), row()], "--skip-bad-rows")
     assert files["bottles_sold.csv"] == ["1\t2"]
-    assert "bad rows skipped: 19" in capfd.readouterr().err
+    total, *reasons = capfd.readouterr().err.splitlines()
+    assert total == "bad rows skipped: 28" and sum(int(line.split()[0]) for line in reasons) == 28
+    assert reasons[0] == "  19 with a bad date-time"
+    assert {"  1 with no price", "  1 with a bad price", "  1 with 3 cells, not 14"} < set(reasons)
 
 
 def test_skipping_every_row_is_an_error(refusal, save, tmp_path):
@@ -365,7 +399,7 @@ def test_a_nul_outside_the_used_cells_does_no_harm(result):
     "name, quoted",
     [
         ("two_number_styles.csv", "line 2: '1.200' is ambiguous beside '15,50'"),
-        ("two_date_styles.csv", "'1/2/2020' is ambiguous beside '2020-01-02T03:04:05'"),
+        ("two_date_styles.csv", "'1/2/2020 03:04:05' is ambiguous beside '2020-01-02T03:04:05'"),
         ("nulls.csv", "has no user"),
     ],
 )
@@ -382,16 +416,16 @@ def test_ambiguous_cells_are_refused(refusal, tmp_path, name, quoted):
         ("quantity", ["1.000", "2,0"]),
         ("when", ["1/2/2020", "13.02.2020"]),
         ("when", ["1/2/2020", "1/13/2020", "13/1/2020"]),
-        ("when", ["1/2/20", "1/2/2020"]),
+        ("when", ["12/1/2020 23:30-01:00", "13/1/2020 00:30Z"]),
+        ("when", ["1/2/2020 10:15+01:00", "1/2/2020 09:15Z"]),
+        ("when", ["1/2/2020", "43831"]),
         ("when", ["1/2/20", "1/13/20", "13/1/20"]),
-        ("when", ["02-Jan-2020 10:15", "2020-01-02 10:15"]),
-        ("when", ["Jan 2, 2020", "2 Jan 2020"]),
     ],
 )
 def test_an_ambiguous_cell_among_other_styles_in_any_order(parsed, column, cells, step):
     with pytest.raises(wine_analysis.BadInput, match="is ambiguous") as stop:
         parsed(table(row(**{column: cell}) for cell in cells[::step]))
-    assert all(cell.removesuffix(" 10:15") in str(stop.value) for cell in (cells[0], cells[-1]))
+    assert all(cell in str(stop.value) for cell in (cells[0], cells[-1]))
 
 
 def test_a_databases_null_is_an_empty_cell(parsed):
@@ -414,7 +448,7 @@ def test_a_transaction_may_span_summaries(result):
     "cells",
     [
         ["43831.42708", "43832.5", "43833"],
-        ["Jan. 2, 2020, 10:15 a.m.", "March 12, 2020, noon"],
+        ["Jan. 2, 2020, 10:15 a.m.", "March 12, 2020, 12:00 p.m."],
         ["1/2/20 9:05", "12/13/20 10:05"],
     ],
 )
@@ -431,10 +465,14 @@ def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
         (["02-Jan-20 9:05", "2-JAN-20 09:05"], 1),
         (["Jan.02.2020", "January.2.2020"], 1),
         (["2 June 2020", "2 July 2020", "20 June 2020", "2 June 2020 10:15"], 4),
-        (["2 juin 2020", "2 juillet 2020"], 2),
+        (["2 Jan 2020 10:15 PM", "2 Jan 2020 10:15 p.m.", "Jan  2 2020 10:15PM"], 1),
+        (["43831.5", "43831.50", "43831,5", "2020-01-01T12:00:00"], 1),
+        (["2020-01-02 10:15 UTC", "2020-01-02 10:15:00.000000 UTC"], 1),
+        (["2 January 2020 22:15", "2020-01-02T22:15:00", "Jan 2, 2020, 10:15\u202fPM"], 1),
+        (["1/2/20", "1/2/2020", "01-02-2020", "2/1/2020"], 2),
     ],
 )
-def test_dates_with_a_months_name_match_in_any_spelling(parsed, cells, transactions):
+def test_one_moment_matches_in_any_spelling(parsed, cells, transactions):
     keys = {key for key, _ in parsed(table(row(when=cell) for cell in cells))}
     assert len(keys) == transactions
 
@@ -443,7 +481,7 @@ def test_dates_with_a_months_name_match_in_any_spelling(parsed, cells, transacti
     "name, cells",
     [
         ("wine_styles", ["'1.200' is ambiguous", "'15,50'"]),
-        ("wine_dates", ["'1/2/2020' is ambiguous", "'2020-01-02'"]),
+        ("wine_dates", ["'1/2/2020", "is ambiguous", "'2020-01-02"]),
         ("wine_split", ["'2,US,d,,10,90,", "Designation,Price,Points", "give every file a header"]),
     ],
 )
@@ -458,7 +496,7 @@ def test_pieces_that_lost_a_header_with_more_columns_are_not_skipped(refusal, sa
     save("in/aa", table([[*HEADER, "Notes"], [*row(), "x"]]))
     save("in/a-2", table([[*row(), "x"]]))
     line = refusal(wine_analysis, tmp_path / "in", tmp_path / "out", "--skip-bad-rows")
-    assert "has no header" in line
+    assert "give every file a header" in line
 
 
 def test_pieces_in_the_default_order_need_no_header(call, save, tmp_path):
@@ -481,3 +519,37 @@ def test_a_bad_row_in_a_folder_names_its_file(refusal, save, tmp_path):
     for name, rows in {"a": [row()], "b": [], "c": [row(price="")], "d": [row()]}.items():
         save(f"in/{name}.csv", table(rows))
     assert "in/c.csv, line 2" in refusal(wine_analysis, tmp_path / "in", tmp_path / "out")
+
+
+def test_a_quote_between_tabs_may_be_text(result, parsed):
+    assert result((CASES / "quotes_as_text.tsv").read_text())["bottles_sold.csv"] == [
+        "1\t1",
+        "2\t1",
+    ]
+    [(_, sale)] = parsed("\t".join(map(str, row(winery='"Old" Hall "II"', notes='12"'))))
+    assert sale.winery == '"Old" Hall "II"'
+
+
+@given(st.lists(st.text('"a \t\n', max_size=8), min_size=1, max_size=3))
+def test_cells_that_a_spreadsheet_quoted_between_tabs_stay_whole(parsed, notes):
+    rows = [row(notes=note) for note in notes]
+    assert parsed(table(rows, delimiter="\t")) == parsed(table(rows))
+
+
+@pytest.mark.parametrize("delimiter", "\t;")
+def test_a_quote_that_swallows_rows_is_refused(refusal, save, tmp_path, delimiter):
+    text = (CASES / "quotes_swallow.tsv").read_text().replace("\t", delimiter)
+    line = refusal(wine_analysis, save("in", text), tmp_path / "out", "--skip-bad-rows")
+    assert "line 3: a quote has joined several rows" in line
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("title", [[], [["Sales in 2020"]]])
+def test_a_header_of_other_names_gets_the_names_that_it_lacks(parsed, delimiter, title):
+    header = "id,land,wine,price,grape,maker,bottles,buyer,when".split(",")
+    rows = [*title, header, [1, "US", "Red", 10, "Malbec", "Hall", 1, "Ann", "2020-01-02"]]
+    with pytest.raises(wine_analysis.BadInput) as stop:
+        parsed(table(rows, delimiter=delimiter))
+    lacking = re.findall(r"named (\w+)", str(stop.value))
+    assert lacking == ["index", "winery", "variety", "quantity", "user", "datetime"]
+    assert "--skip-bad-rows" not in str(stop.value)

@@ -127,7 +127,7 @@ def wine(path: Path, head: str) -> Chart | None:
     if path.suffix == ".tsv" or path.name.startswith("part-"):
         return None
     if re.fullmatch(r"(\d+\t(None\t|(\d+\t)+)\d+\n)+", head):
-        return Chart("Bought together", "Transactions with both wines", pairs)
+        return Chart("Each wine's best partner", "Transactions with both wines", pairs)
     if not re.fullmatch(r"([^\t\n]+\t\d+(\.\d+)?\n)+", head):
         return None
     named = re.fullmatch(r"(.*?)(winery_)?(bottles|dollars)_sold\.csv", path.name)

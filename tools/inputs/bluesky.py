@@ -23,7 +23,7 @@ URL = (
     "?kinds=commit&collections=app.bsky.feed.post"
 )
 POST, TAG = "app.bsky.feed.post", "app.bsky.richtext.facet#tag"
-REWIND = 5_000_000  # microseconds: version 1's events are not quite in order of time
+REWIND = 5_000_000  # microseconds: events are not quite in order, and servers' clocks differ
 KEPT = 36 * 3600 * 10**6  # microseconds for which a server keeps its events
 REMEMBERED = 100_000  # posts, to know those that a resumed stream sends again
 OLD = 3600  # seconds between the making of a post and its event, past which it is history
@@ -39,13 +39,12 @@ def say(message: str) -> None:
 
 
 def event_of(frame: Json) -> Json:
-    """Return either version's event in one shape, with the cursor that would bring it again."""
+    """Return either version's event in one shape. `when` is its time, or None."""
     if "payload" in frame:
         event = frame["payload"]
-        when = datetime.fromisoformat(event["time"]) if "time" in event else None
-        return {**event, "cursor": event.get("seq"), "when": when}
+        return {**event, "when": datetime.fromisoformat(event["time"]) if "time" in event else None}
     when = datetime.fromtimestamp(frame["time_us"] / 1e6, UTC)
-    return {**frame, **frame.get("commit", {}), "cursor": frame["time_us"] - REWIND, "when": when}
+    return {**frame, **frame.get("commit", {}), "when": when}
 
 
 def is_history(event: Json) -> bool:
@@ -112,17 +111,20 @@ class Jetstream:
             while connection.connected:
                 yield from filter(None, [connection.recv()])
 
+    def advance_cursor(self, when: datetime) -> None:
+        """Remember a time to resume at. Version 2's `seq` would mean another on the next server."""
+        cursor = round(when.timestamp() * 1e6) - REWIND
+        if self.cursor and cursor - self.cursor > KEPT:
+            say("the gap was over 36 hours, so some posts are lost")  # a server may not say so
+        self.cursor = max(self.cursor or 0, cursor)
+
     def new_tweet(self, text: str | bytes) -> Json | None:
         frame = json.loads(text)
         if frame.get("$type") == "error":
             raise ConnectionError(f"{frame.get('error')}: {frame.get('message')}")
         event = event_of(frame)
-        if "time_us" in frame and self.cursor and event["cursor"] - self.cursor > KEPT:
-            say("the gap was over 36 hours, so some posts are lost")  # version 1 does not say so
-        if "time_us" in frame:
-            self.cursor = max(self.cursor or 0, event["cursor"])
-        else:  # after a failover, the new server's numbers may be lower
-            self.cursor = event["cursor"] or self.cursor
+        if event["when"]:
+            self.advance_cursor(event["when"])
         is_new_post = (event.get("operation"), event.get("collection")) == ("create", POST)
         if not is_new_post or is_history(event):
             return None
