@@ -21,8 +21,8 @@ from tests.support import (
     text_of,
     until,
 )
+from tools.grading.attempt import grade
 from tools.grading.grade import make_inputs
-from tools.grading.marking.verdicts import grade
 from tools.grading.rubric import read_rubric
 from tools.grading.running import logs
 from tools.grading.running.execution import LIBRARIES, Plan

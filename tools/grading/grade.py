@@ -8,10 +8,10 @@ from pathlib import Path
 from tools import command
 from tools.generate import write
 from tools.grading import folder, options, runner
+from tools.grading.attempt import grade
 from tools.grading.classroom.downloads import class_in, students_in
 from tools.grading.classroom.records import Classroom, Inputs
 from tools.grading.marking import feedback
-from tools.grading.marking.verdicts import grade
 from tools.grading.rubric import warn_of_weak_inputs
 from tools.grading.running import limits
 from tools.grading.running.execution import LIBRARIES, Plan

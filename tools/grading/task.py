@@ -7,7 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tools.grading.running.logs import DATAFRAME_MARKERS, JOB, STREAMING_JOB
+# Markers in Spark's event log.
+JOB, STREAMING_JOB = "SparkListenerJobStart", "Streaming job"
+# A query is an event of its own. A DataFrame that is turned into an RDD shows only in its stages.
+DATAFRAME_MARKERS = ["SparkListenerSQLExecutionStart", "SQLExecutionRDD", '"javaToPython at ']
 
 Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
 NUMBER = re.compile(r"(?<!\S)(?:-+([a-z][\w-]*)[ =])?(\d*\.?\d+)(?!\S)")  # perhaps an option's

@@ -6,14 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from tools.spark.processes import Job, free_port, spark_submit
-
-
-class Cluster(NamedTuple):
-    options: list[str]  # for spark-submit
-    workers: list[Job]
 
 
 def await_log(job: Job, text: str) -> None:
@@ -24,7 +18,8 @@ def await_log(job: Job, text: str) -> None:
 
 
 @contextmanager
-def cluster(folder: Path) -> Iterator[Cluster]:
+def cluster(folder: Path) -> Iterator[list[str]]:
+    """Start the cluster, and give the options that send spark-submit to it."""
     folder.mkdir(parents=True, exist_ok=True)
     settings = folder / "spark.conf"  # a secret keeps this machine's other users out
     settings.touch(0o600)
@@ -37,7 +32,7 @@ def cluster(folder: Path) -> Iterator[Cluster]:
 
     with ExitStack() as stack:
 
-        def start(name: str, role: str, ready: str, *arguments: object) -> Job:
+        def start(name: str, role: str, ready: str, *arguments: object) -> None:
             command = [
                 spark_submit().with_name("spark-class"),
                 f"org.apache.spark.deploy.{role}",
@@ -52,22 +47,9 @@ def cluster(folder: Path) -> Iterator[Cluster]:
             job = Job([*command, *arguments], folder / f"{name}.log", folder, stock)
             stack.enter_context(job)
             await_log(job, ready)
-            return job
 
         start("master", "master.Master", "I have been elected leader", "--port", port)
-        workers = [
-            start(
-                name,
-                "worker.Worker",
-                "Successfully registered with master",
-                "--cores",
-                1,
-                "--memory",
-                "1g",
-                "--work-dir",
-                folder / name,
-                url,
-            )
-            for name in ("worker-1", "worker-2")
-        ]
-        yield Cluster(["--master", url, "--properties-file", str(settings)], workers)
+        for name in "worker-1", "worker-2":
+            size = ["--cores", 1, "--memory", "1g", "--work-dir", folder / name]
+            start(name, "worker.Worker", "Successfully registered with master", *size, url)
+        yield ["--master", url, "--properties-file", str(settings)]

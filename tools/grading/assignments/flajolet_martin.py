@@ -65,7 +65,7 @@ def stream_lines(seed: int) -> Iterator[str]:
     return (synthetic.business(rng, city) for city in stream_cities(seed))
 
 
-def lines_in(path: Path) -> list[str]:
+def uncut_lines(path: Path) -> list[str]:
     """Return the filled lines, less a last one that a kill cut short."""
     *lines, last = read(path).replace("\r\n", "\n").split("\n")
     return list(filter(str.strip, [*lines, last] if parse_row(last) else lines))
@@ -80,14 +80,16 @@ def parse_row(line: str) -> Row | None:
 
 def rows_in(path: Path) -> list[Row]:
     """Return the rows in any format, less the empty windows before the receiver has connected."""
-    rows = list(filter(None, map(parse_row, lines_in(path))))
+    rows = list(filter(None, map(parse_row, uncut_lines(path))))
     require_in_time(rows, "there is no row", ROW_HINT)
     return list(dropwhile(lambda row: not row.truth, rows)) or rows
 
 
 def follows_the_stream(run: Run) -> str:
     """Raise CheckFailed if no number ever changes, although the stream's cities came and went."""
-    rows = list(filter(None, map(parse_row, lines_in(run.output)))) if run.output.exists() else []
+    rows = (
+        list(filter(None, map(parse_row, uncut_lines(run.output)))) if run.output.exists() else []
+    )
     is_constant = len(rows) > 3 and len({(row.truth, row.estimate) for row in rows}) == 1
     if is_constant and not run.task.files and not run.exact:
         raise Overloaded("every row has the same numbers, so they are not the stream's")
@@ -101,7 +103,7 @@ def seconds_of(row: Row) -> float:
 
 
 def well_formed(run: Run) -> str:
-    rows, (header, *lines) = rows_in(run.output), lines_in(run.output)
+    rows, (header, *lines) = rows_in(run.output), uncut_lines(run.output)
     require(HEADER.fullmatch(header), f"the header is {shown(header)}")
     for line in lines:
         message = f"expected the likes of `2019-04-04 18:03:20,24,26`, you wrote {shown(line)}"

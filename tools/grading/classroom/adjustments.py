@@ -5,16 +5,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from tools.command import UserError
+from tools.grading.marking.verdicts import Adjustment
 
 COLUMNS = ["student", "task", "score", "comment"]
-
-
-class Adjustment(NamedTuple):
-    score: float | None = None  # in place of the grader's
-    comment: str = ""
 
 
 def normalise(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Grades several submissions at once, so that the load never costs a mark."""
+"""Grades several submissions at once, and runs again alone what the load may have harmed."""
 
 import shutil
 import statistics
@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event, Semaphore
 
-from tools.grading.marking.verdicts import Result, grade
+from tools.grading.attempt import grade
+from tools.grading.marking.verdicts import Result
 from tools.grading.running import limits
 from tools.grading.running.execution import Plan
 from tools.grading.running.submission import Work

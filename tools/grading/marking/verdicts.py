@@ -3,21 +3,23 @@
 import re
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.grading.classroom.adjustments import Adjustment
-from tools.grading.folder import move_to_previous
-from tools.grading.running.execution import Plan, run_demo, run_submission
-from tools.grading.running.submission import Work
 from tools.grading.task import ONLY_RDDS, Check, CheckFailed, GraderError, Overloaded, Run, Task
-from tools.paths import ROOT
 
 PASS, PART, FAIL, ERROR = "PASS", "PART", "FAIL", "GRADER ERROR"
 STRICT_HINT = "`./run_all.sh grade` accepts this; a plain run checks our own scripts more strictly"
+
+
+class Adjustment(NamedTuple):
+    """What the course's staff have changed."""
+
+    score: float | None = None  # in place of the grader's
+    comment: str = ""
 
 
 class Mark(NamedTuple):
@@ -143,16 +145,3 @@ def judge(run: Run, start: Callable[[], None] = lambda: None) -> Result:
         result = Result(run.task, run.output, error=f"{type(error).__name__}: {error}")
     result.seconds, result.command, result.may_be_load = seconds, run.command, run.may_be_load
     return result
-
-
-def check_ours(task: Task, plan: Plan) -> Result:
-    samples = {name: ROOT / "data" / one.sample for name, one in task.inputs.items()}
-    run = Run(task, plan.out / task.output, samples, exact=True, time_scale=plan.time_scale)
-    move_to_previous(run.output, plan.out)
-    return judge(run, lambda: run_demo(run, plan))
-
-
-def grade(task: Task, inputs: Mapping[str, Path], plan: Plan, work: Work) -> Result:
-    run = Run(task, plan.out / task.output, inputs, time_scale=plan.time_scale)
-    move_to_previous(run.output, plan.out)
-    return judge(run, lambda: run_submission(run, plan, work))

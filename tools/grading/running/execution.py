@@ -1,4 +1,4 @@
-"""Runs one task with spark-submit: one of our scripts as a demonstration, or a student's."""
+"""Runs one task with spark-submit: starts it, serves its stream, and watches it."""
 
 import os
 import re
@@ -23,12 +23,10 @@ from tools.grading.running.scratch import copy_output, scratch_folder, size_of
 from tools.grading.running.submission import Work, copy_folder, names_used
 from tools.grading.running.twitter import TwitterReplay, needs_tweepy_3
 from tools.grading.task import CheckFailed, GraderError, Overloaded, Run
-from tools.paths import ROOT, short
 from tools.spark.processes import Job, spark_submit
 from tools.stream_server import StreamServer, read_lines
 
 SECONDS_TO_CONNECT = 60
-DEMO_TIME_LIMIT = 900  # only against a hang: a slow machine is no failure outside grading
 LIBRARIES = Path(os.environ.get("GRADER_LIBRARIES") or sys.prefix)  # has tweepy3/ and tweepy4/
 UTF_8 = {"LC_ALL": "C.UTF-8", "PYTHONIOENCODING": "utf-8"}
 # With Spark's default of 200 ms, a window has 150 partitions, and sound scripts fall behind.
@@ -64,10 +62,6 @@ class Launch:
     servers: Servers
     options: Sequence[object] = ()
     env: Mapping[str, str] = field(default_factory=dict)
-
-
-def show(command: Sequence[object], suffix: str = "") -> None:
-    print("$", shlex.join(map(short, command)) + suffix, flush=True)
 
 
 def server_for(
@@ -132,24 +126,6 @@ def require_clean_exit(run: Run, launch: Launch, code: int | None, log: str) -> 
         raise Overloaded(f"it never read the stream\n{cause}")
     if not launch.servers and code is None:
         raise Overloaded(f"still running after the limit of {launch.seconds:g} s")
-
-
-def run_demo(run: Run, plan: Plan) -> None:
-    """Run our own script alone in a folder, and print a command that a reader could type."""
-    task, servers, options, (port, _) = run.task, {}, [], plan.sandbox.ports()
-    with scratch_folder() as scratch:
-        shutil.copy(ROOT / task.script, scratch / "work")
-        if task.stream:
-            pace, options = task.stream.demo_milliseconds, list(task.stream.demo_options)
-            servers = {port: server_for(run, StreamServer, pace)}
-            program = ROOT / "tools/stream_server.py"
-            show(["python3", program, run.inputs["stream"], port, pace, "--in-order"], " &")
-        places = {"port": port, "output": run.output, **run.inputs}
-        typed = task.arguments_with({name: short(place) for name, place in places.items()})
-        show([spark_submit(), *plan.spark_options, ROOT / task.script, *typed, *options])
-        arguments = task.arguments_with(places) + options
-        launch = Launch(scratch, arguments, run.output, DEMO_TIME_LIMIT, servers)
-        require_clean_exit(run, launch, *submit(run, plan, launch))
 
 
 def guard_options(scratch: Path) -> list[object]:

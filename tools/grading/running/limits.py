@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from tools.grading.running.scratch import entries_in
+from tools.grading.running.scratch import walk
 from tools.spark.processes import Job
 
 GIB = 2**30
@@ -37,7 +37,7 @@ def excess_use(job: Job, scratch: Path, jobs: int) -> str:
     if memory > max_memory and sum(map(own_memory, processes)) > max_memory:
         return f"{max_memory / GIB:.1f} GiB of memory"
     disk = sum(map(deleted_bytes, processes))
-    for count, (_, status) in enumerate(entries_in(scratch)):
+    for count, (_, status) in enumerate(walk(scratch)):
         disk += status.st_blocks * 512
         if disk > MAX_DISK or count > MAX_FILES:
             return f"{MAX_DISK // GIB} GiB of disk, or {MAX_FILES} files"

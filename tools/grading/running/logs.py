@@ -7,12 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 
-from tools.grading.running.scratch import files_in
+from tools.grading.running.scratch import regular_files
+from tools.grading.task import DATAFRAME_MARKERS, JOB, STREAMING_JOB
 
 KEPT_BYTES = 2**19  # of a log's head, and again of its tail
-JOB, STREAMING_JOB = "SparkListenerJobStart", "Streaming job"
-# A query is an event of its own. A DataFrame that is turned into an RDD shows only in its stages.
-DATAFRAME_MARKERS = ["SparkListenerSQLExecutionStart", "SQLExecutionRDD", '"javaToPython at ']
 ERROR = re.compile(r"(?:: |Caused by: )?((?:[\w$]+\.)*\w*(?:Error|Exception)\b.*|.*: error: .*)")
 WRAPPERS = re.compile("An error occurred while calling|Job aborted due to|: Traceback|Exception:?$")
 
@@ -65,9 +63,9 @@ def event_options(folder: Path) -> list[str]:
 
 
 def event_markers(folder: Path) -> str:
-    """Return those of the markers above that Spark's event log holds."""
+    """Return the markers that Spark's event log holds."""
     found = set()
-    for path in files_in(folder):
+    for path in regular_files(folder):
         with path.open(encoding="utf-8", errors="replace") as events:
             while event := events.readline(2**24):
                 found |= {

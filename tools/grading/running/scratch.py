@@ -29,7 +29,7 @@ def scratch_folder() -> Iterator[Path]:
             subprocess.run([*command, scratch], stderr=subprocess.DEVNULL)
 
 
-def entries_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
     """Yield each regular file and folder at or below a path, a folder before what it holds."""
     waiting = [path] if os.path.realpath(path) == str(path) else []
     while waiting:
@@ -41,17 +41,17 @@ def entries_in(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
                 waiting += entry.iterdir()
 
 
-def files_in(path: Path) -> list[Path]:
-    return [entry for entry, status in entries_in(path) if stat.S_ISREG(status.st_mode)]
+def regular_files(path: Path) -> list[Path]:
+    return [entry for entry, status in walk(path) if stat.S_ISREG(status.st_mode)]
 
 
 def size_of(path: Path) -> int:
-    return sum(status.st_size for _, status in entries_in(path) if stat.S_ISREG(status.st_mode))
+    return sum(status.st_size for _, status in walk(path) if stat.S_ISREG(status.st_mode))
 
 
 def copy_output(output: Path, target: Path) -> None:
     """Copy the regular files and folders of an output, once its script has ended."""
-    for entry, status in entries_in(output):
+    for entry, status in walk(output):
         name = entry.relative_to(output)
         if len(name.parts) > MAX_DEPTH:
             continue
