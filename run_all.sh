@@ -28,6 +28,11 @@ fail() {
   exit 1
 }
 
+# is_release PATTERN: whether this is one of those releases of Debian or Ubuntu.
+is_release() {
+  [[ -r /etc/os-release && $(</etc/os-release) =~ $1 ]]
+}
+
 # how_to_install DEBIAN_PACKAGES BREW_PACKAGE
 how_to_install() {
   if [[ $OSTYPE == darwin* ]]; then echo "brew install $2"; else echo "sudo apt install $1"; fi
@@ -37,9 +42,11 @@ require_java() {
   local java=${JAVA_HOME:+$JAVA_HOME/bin/}java pattern='version "([0-9]+)' version=none
   [[ $("$java" -version 2>&1 || true) =~ $pattern ]] && version=${BASH_REMATCH[1]}
   [[ $version == 1 ]] && version=8
+  local newest=21 # Debian 12 has only 17, and Debian 13 has no 17
+  is_release 'bullseye|bookworm|focal|jammy' && newest=17
   [[ $version != none && $version -ge 17 ]] ||
     fail "Spark needs Java 17 or newer (found: $version${JAVA_HOME:+ in JAVA_HOME}): $(
-      how_to_install openjdk-17-jre-headless "--cask temurin@17")"
+      how_to_install "openjdk-$newest-jre-headless" "--cask temurin@17")"
 }
 
 # is_supported PYTHON: whether pyspark lists its version.
@@ -66,7 +73,9 @@ make_venv() {
       return
     fi
   done
-  fail "$needed: $(how_to_install "python3 python3-venv" python@3.13), or get 3.13 from python.org"
+  python=python3
+  is_release jammy && python=python3.11 # Ubuntu 22.04's own is 3.10
+  fail "$needed: $(how_to_install "$python $python-venv" python@3.13), or get 3.13 from python.org"
 }
 
 # install FILE: installs its packages, unless this very list is installed already.

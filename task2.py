@@ -94,10 +94,10 @@ def merge_sketches(sketches: Iterable[Sketch]) -> Sketch:
 def textbook_estimate(bitmaps: int) -> float:
     """Return 2^R for one hash function, where R is the most trailing zeros that it gave.
 
-    A bit's bitmap and its place there tell how the hash that set it ended: see build_sketch.
+    It undoes build_sketch: a bit's bitmap and place tell how the hash that set it ended.
 
-    >>> textbook_estimate(build_sketch(["Tempe"])[1]), hashes("Tempe", 2)[1] % 4
-    (2, 2)
+    >>> textbook_estimate(1 << 0b1100 * BITS)  # a bit in this bitmap: the hash ended in 1100
+    4
     """
     bits = [divmod(i, BITS) for i, bit in enumerate(reversed(f"{bitmaps:b}")) if bit == "1"]
     endings = [2**zeros * BITMAPS + bitmap for bitmap, zeros in bits]
@@ -346,8 +346,9 @@ def run_stream(
             ssc.awaitTerminationOrTimeout(0)  # raises if a batch has failed, or Java is gone
             time.sleep(0.2)
         ssc.stop()  # a batch that has begun may finish
-    if IN_NOTEBOOK:  # elsewhere, Ctrl-C has stopped Java too
+    if IN_NOTEBOOK:  # its Python goes on, and Ctrl-C has not stopped its Java
         ssc.stop()
+        logging.disable(logging.NOTSET)
 
 
 def run(job: Callable[[], None]) -> None:

@@ -309,8 +309,8 @@ def tags_of(tweet: Json) -> List[str]:
     if not listed:
         return []
     tags, text = tag_names(listed), text_of(source) or ""
-    is_cut = len(text) >= CUT_LENGTH and RETWEET.match(text)
-    return tags[:-1] if tags and is_cut and text.endswith(f"#{tags[-1]}…") else tags
+    is_cut = tags and len(text) >= CUT_LENGTH and RETWEET.match(text)
+    return tags[:-1] if is_cut and text.endswith((f"#{tags[-1]}…", f"＃{tags[-1]}…")) else tags
 
 
 def is_tweet(record: Any, message: Json) -> bool:
@@ -681,8 +681,9 @@ def run_stream(
             ssc.awaitTerminationOrTimeout(0)  # raises if a batch has failed, or Java is gone
             time.sleep(0.2)
         ssc.stop()  # a batch that has begun may finish
-    if IN_NOTEBOOK:  # elsewhere, Ctrl-C has stopped Java too
+    if IN_NOTEBOOK:  # its Python goes on, and Ctrl-C has not stopped its Java
         ssc.stop()
+        logging.disable(logging.NOTSET)
 
 
 def run(job: Callable[[], None]) -> None:

@@ -402,8 +402,8 @@ def tags_of(tweet: Json) -> List[str]:
     if not listed:
         return []
     tags, text = tag_names(listed), text_of(source) or ""
-    is_cut = len(text) >= CUT_LENGTH and RETWEET.match(text)
-    return tags[:-1] if tags and is_cut and text.endswith(f"#{tags[-1]}…") else tags
+    is_cut = tags and len(text) >= CUT_LENGTH and RETWEET.match(text)
+    return tags[:-1] if is_cut and text.endswith((f"#{tags[-1]}…", f"＃{tags[-1]}…")) else tags
 
 
 def is_tweet(record: Any, message: Json) -> bool:
@@ -577,8 +577,8 @@ Notes = Dict[Optional[float], List[Json]]  # the archive's long posts, by the se
 MIB = 2**20
 MAX_ARRAY_BYTES, MAX_LINE_BYTES = 128 * MIB, 64 * MIB  # Java holds several copies of a line
 TO_JSON_LINES = (  # Python keeps every digit of an id, where jq may round it
-    r"""sed '1s/^[^[{]*//' FILE | python3 -c 'import json, re, sys; s = re.sub("""
-    r"""rb"}\s*(?={\s*\"\w)", b"},", sys.stdin.buffer.read()); [print(json.dumps(t)) """
+    r"""sed '1s/^[^[{]*//' FILE | python3 -c 'import json, re, sys; s = re.sub(rb"([]}])\s*"""
+    r"""(?=\[?\s*{\s*\"\w)", rb"\1,", sys.stdin.buffer.read()); [print(json.dumps(t)) """
     r"""for v in json.loads(b"[%s]" % s) for t in (v if type(v) is list else [v])]'""")
 FORMATS = ("it reads JSON from X's API (v1.1 or v2), X's archive, snscrape, Mastodon's API "
            "and `run_all.sh live`")
@@ -716,8 +716,7 @@ def raise_if_fatal(fault: BadRecord, text: str, source: str) -> None:
     if is_broken and ("\n" in text or re.match(r"\s*\[\s*{", text)):
         raise BadInput(f"{source} has an array that is not JSON: {fault}")
     if is_broken and ARRAY_ROW.fullmatch(text) and bracket_balance(text) == 0:
-        raise BadInput(f"{source} has rows of an array whose first line is missing or unknown; "
-                       f"save and give the output of: {TO_JSON_LINES}")
+        raise BadInput(f"{source} has rows of an array whose first line is not [ or {{\"data\": [")
     if is_broken and len(re.findall(r'}\s*{"', text)) > 1:
         raise BadInput(f"{source} has a line of many objects, and one is not JSON: {fault}")
 

@@ -318,9 +318,9 @@ DAY_STYLES = {
 }
 DATE_TIME = re.compile(r"""
     (?: (?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s )? (?P<day> .{6,20}? )
-    (?: (?: T | ,?\s+ | \s+at\s+ )
+    (?: (?: T | -(?=\d\d\.) | ,?\s+ | \s+at\s+ )
         (?P<hour> [01]?\d|2[0-3] ) [:.] (?P<minute> [0-5]\d )
-        (?: [:.] (?P<second> [0-5]\d ) (?P<fraction> \.\d+ )? )?
+        (?: [:.] (?P<second> [0-5]\d ) (?: [:.] (?P<fraction> \d+ ) )? )?
         (?: \s* (?P<half> [ap] ) \.?m\.? )?
         \s* (?:Z|UTC|GMT)? (?: (?P<zone> [-+](?:0?\d|1[0-4]) ) :? (?P<zone_minute> [0-5]\d )? )?
     )?""", re.IGNORECASE | re.VERBOSE)
@@ -356,18 +356,18 @@ def number_readings(cell: str) -> Dict[str, Decimal]:
 
 
 def day_readings(text: str) -> Dict[str, datetime]:
-    """Return the day that a text means in each of DAY_STYLES that it fits.
+    """Return the day that a lower-case text means in each of DAY_STYLES that it fits.
 
     >>> {style: f"{day:%Y-%m-%d}" for style, day in day_readings("1/2/20").items()}
     {'1/31/2020': '2020-01-02', '31/1/2020': '2020-02-01'}
     """
     days = {}
     for style, pattern in DAY_STYLES.items():
-        match = re.fullmatch(pattern, text.lower())
+        match = re.fullmatch(pattern, text)
         if match:
             day, month, year = match.group("day", "month", "year")
             named = (i for i, name in enumerate(MONTHS.split(), 1) if name.startswith(month))
-            century = 0 if len(year) == 4 else 1900 if year >= "69" else 2000  # as in strptime
+            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as in C
             with suppress(ValueError):
                 days[style] = datetime(century + int(year), int(next(named, month)), int(day))
     return days
@@ -385,17 +385,17 @@ def parse_date_time(cell: str, read_day: Callable[[str], Dict[str, datetime]]) -
     if SERIAL.fullmatch(cell):
         moment = SERIAL_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86400))
         return moment.isoformat(), ISO_FIT
-    match = DATE_TIME.fullmatch(cell)
+    match = DATE_TIME.fullmatch(cell.lower())
     days = match and read_day(match["day"])
-    if not match or not days or (match["half"] in ("a", "A") and int(match["hour"]) > 12):
+    if not match or not days or (match["half"] == "a" and int(match["hour"]) > 12):
         raise bad_cell(cell, "date-time", " like 2020-01-31T22:15:00")
-    _, hour, minute, second, fraction, half, zone, zone_minute = match.groups("0")
-    hours = int(hour) % 12 + (12 if half in "pP" else 0) if match["half"] else int(hour)
+    _, hour, minute, second, fraction, _, zone, zone_minute = match.groups("0")
+    hours = int(hour) % 12 + {"a": 0, "p": 12}[match["half"]] if match["half"] else int(hour)
     offset = int(zone) * 60 + (-int(zone_minute) if "-" in zone else int(zone_minute))
     clock = timedelta(hours=hours, minutes=int(minute) - offset, seconds=int(second))
     moment = next(iter(days.values())) + clock
     fit = Fit(DATE_HINT, tuple((style, offset) for style in days), len(set(days.values())) == 1)
-    return moment.isoformat() + fraction.rstrip("0").rstrip("."), fit
+    return moment.isoformat() + f".{fraction}".rstrip(".0"), fit
 
 
 # ---- Rows and files ----
@@ -529,15 +529,20 @@ class RowReader:
         self.note(when, fit)
         return f"{moment} {user}"
 
-    def require_one_row(self, row: List[str]) -> List[str]:
-        """Return a row. Raise BadInput if a quote that was meant as text has swallowed others."""
-        if any("\n" in cell and cell.count(self.delimiter) >= self.width - 1 for cell in row):
-            raise BadInput("a quote has joined several rows; export with every cell in quotes")
-        return row
+    def require_one_row(self, row: List[str]) -> None:
+        """Raise BadInput if a quote that was meant as text has swallowed other rows."""
+        for cell in row:  # prose has commas too, but no line that starts as a purchase does
+            is_prose = self.delimiter == "," and not re.search(r"\n\d+,.*\Z", cell)
+            if cell.count(self.delimiter) >= self.width - 1 and not is_prose:
+                raise BadInput("a quote has joined several rows; export with every cell in quotes")
 
-    def read_rows(self, rows: Iterable[List[str]], skip_bad_rows: bool) -> Iterator[Purchase]:
-        """Yield the purchase of each row. A bad row is counted, or raises BadInput."""
-        for row in rows if self.delimiter == "," else map(self.require_one_row, rows):
+    def read_rows(self, rows: Any, skip_bad_rows: bool) -> Iterator[Purchase]:
+        """Yield the purchase of each row of a csv.reader. A bad row is counted, or raises."""
+        line = 0
+        for row in rows:
+            if rows.line_num > line + 1:
+                self.require_one_row(row)
+            line = rows.line_num
             try:
                 if len(row) != self.width and (len(row) < self.width or any(row[self.width:])):
                     raise BadRow(f"{len(row)} cells, not {self.width}")
@@ -571,8 +576,9 @@ def read_file(lines: Iterable[str], source: str, skip_bad_rows: bool,
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     reader = RowReader(delimiter)
     try:
-        if not any(re.match(r"\W*\d", cell) for cell in top):  # a header, perhaps of other names
-            reader.set_header(top)
+        has_header = any(map(is_header, csv.reader(head, delimiter=delimiter)))
+        if not has_header and not any(number_readings(cell.strip()) for cell in top):
+            reader.set_header(top)  # a header of other names: this says which ones it lacks
         yield from reader.read_rows(rows, skip_bad_rows)
     except csv.Error as error:
         cause = "a quote is out of place or never closed, or a cell is too long"

@@ -63,13 +63,13 @@ def textbook(rng, groups, group_size, size=2**16):
 def windows_result(out, seed, estimate, window=30, every=10, edit=str, scale=1):
     """Blocks of 2 s, windows in any phase, and rows that are stamped as they are written."""
     rng, seconds = Random(seed), 55 * scale
-    cities = list(islice(flajolet_martin.stream_cities(seed), seconds * 50))
+    cities = list(islice(flajolet_martin.stream_cities(seed), seconds * 10))
     line = {city: json.dumps({"city": city}).encode() for city in set(cities)}
-    sent = [(START + i / 50, line[city]) for i, city in enumerate(cities)]
+    sent = [(START + i / 10, line[city]) for i, city in enumerate(cities)]
     first, text = rng.uniform(5, 10), "Time,Ground Truth,Estimation\n"
     for i in range(int((seconds - first - 1) // every) + 1):
         end = first + 10 * i
-        lines = [max(round(50 * (edge - rng.uniform(0, 2))), 0) for edge in (end - window, end)]
+        lines = [max(round(10 * (edge - rng.uniform(0, 2))), 0) for edge in (end - window, end)]
         inside = set(cities[slice(*lines)])
         stamp = datetime.fromtimestamp(round(START + first + every * i + 1))
         text += f"{stamp},{len(inside)},{estimate(inside)}\n"

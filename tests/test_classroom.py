@@ -5,10 +5,14 @@ import io
 import shutil
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from tests.simulation import TASKS
 from tests.support import DATA, GRADE, LENGTHS, STORED, text_of
+from tools.grading.classroom import saved
+from tools.grading.running.submission import Upload, Work
 from tools.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("no_spark")
@@ -121,6 +125,125 @@ def test_a_blackboard_download(grade, book, tmp_path):
         "di": ("5", "lengths: of several versions, unzipped/hw/ngram_tasks.py counts"),
     }
     assert not (tmp_path / "out/canvas.csv").exists()
+
+
+WHEN = "2026-03-01-09-00-00"
+
+
+@pytest.mark.parametrize("word", ["attempt", "poging"])
+@pytest.mark.parametrize("users", [["alee"], ["alee", "b_kim"]])
+def test_blackboards_titles_may_have_underscores_in_any_language(grade, book, word, users):
+    files = {"ngram_tasks.py": USES_HELPER, "helper.py": LENGTHS}
+    grade({f"Wk_03_Lengths_{u}_{word}_{WHEN}_{name}": files[name] for u in users for name in files})
+    assert totals(book()) == dict.fromkeys(users, ("5", ""))
+
+
+def test_a_blackboard_user_with_an_underscore_is_known_by_a_receipt_or_an_earlier_run(grade, book):
+    receipt = {f"Wk_3_a_lee_attempt_{WHEN}.txt": "Name: Ann Lee (a_lee)\nAssignment: Wk_3\n"}
+    grade(receipt | {f"Wk_3_a_lee_attempt_{WHEN}_ngram_tasks.py": LENGTHS})
+    grade({f"../late/Wk_3_b_lee_attempt_{WHEN}_ngram_tasks.py": WRONG}, download="late")
+    assert totals(book()) == {"a_lee": ("5", ""), "b_lee": ("0", "")}
+
+
+def test_names_before_a_time_are_not_blackboards_word_for_attempt(grade, book):
+    grade({f"cs_hw_{name}_{WHEN}_ngram_tasks.py": LENGTHS for name in ("ann", "bob")})
+    assert [row[1] for row in book()[1:]] == ["5", "5"]
+
+
+def test_a_data_file_that_canvas_renamed_gets_its_name_back_unless_that_is_taken(grade, book):
+    source = f"assert open('params.json').read() == 'mine'\n{LENGTHS}"
+    grade(
+        {
+            "ann_1_1_ngram_tasks-1.py": source,
+            "ann_1_2_params-1.json": "mine",
+            "bob_2_3_ngram_tasks.py": source,
+            "bob_2_4_params.json": "mine",
+            "bob_2_5_params-1.json": "another",
+        }
+    )
+    assert totals(book()) == {"ann_1": ("5", ""), "bob_2": ("5", "")}
+
+
+def test_a_second_download_adds_to_the_gradebook_and_drops_nobody(grade, book, save):
+    grade({"ann_LATE_1_1_ngram_tasks.py": LENGTHS, "bob_2_2_ngram_tasks.py": WRONG})
+    save("out/adjustments.csv", "student,task,score,comment\nann_1,lengths,4,")
+    late = {f"../late/{name}_ngram_tasks.py": LENGTHS for name in ("bob_2_3", "cy_LATE_3_4")}
+    assert "not graded again: 1" in grade(late, download="late")
+    assert totals(book()) == {
+        "ann_1": ("4", "handed in late"),
+        "bob_2": ("5", ""),
+        "cy_3": ("5", "handed in late"),
+    }
+    assert [row[1::2] for row in book("canvas.csv")[1:]] == [["1", "4"], ["2", "5"], ["3", "5"]]
+    assert "not in this download" in grade({}, "--student", "ann_1", download="late", code=1)
+
+
+def test_student_regrades_one_student_and_no_other(grade, book, tmp_path):
+    grade({"Ann/ngram_tasks.py": LENGTHS, "Bob/ngram_tasks.py": WRONG})
+    logs = [tmp_path / f"out/students/{name}/logs/lengths.log" for name in ("Ann", "Bob")]
+    for log in logs:
+        log.unlink()
+    grade({"Bob/ngram_tasks.py": LENGTHS}, "--student", "ann")
+    assert [log.exists() for log in logs] == [True, False]
+    assert totals(book())["Bob"] == ("0", "lengths: from an earlier run, and may be out of date")
+    assert "there is no student 'Zed'" in grade({}, "--student", "Zed", code=1)
+
+
+@pytest.mark.parametrize("runs_between", [0, 1])
+def test_work_that_changes_after_an_appeal_is_flagged(grade, book, save, runs_between):
+    grade({"Ann/ngram_tasks.py": WRONG})
+    appeal = "student,task,score,comment\nAnn,lengths,2,Appeal"
+    save("out/adjustments.csv", appeal)
+    for _ in range(runs_between):
+        grade({})
+        assert totals(book()) == {"Ann": ("2", "")}
+    for _ in range(2):
+        grade({"Ann/ngram_tasks.py": LENGTHS})
+        assert totals(book()) == {
+            "Ann": ("2", "lengths: the work has changed since the adjustment")
+        }
+    save("out/adjustments.csv", appeal + " still stands")
+    grade({})
+    assert totals(book()) == {"Ann": ("2", "")}
+
+
+def test_a_run_ends_with_how_many_students_lost_marks_on_each_check(grade):
+    off_by_one = LENGTHS.replace("map(len,", "map(lambda word: len(word) + 1,")
+    sources = {"Ann": LENGTHS, "Bob": off_by_one, "Cy": off_by_one, "Di": WRONG}
+    said = grade({f"{name}/ngram_tasks.py": source for name, source in sources.items()})
+    assert said.splitlines()[-2:] == ["lengths  every line  2 of 4", "lengths  runs        1 of 4"]
+
+
+def test_a_changed_rubric_is_graded_again(grade, book):
+    grade({"Ann/ngram_tasks.py": LENGTHS})
+    assert "as saved" not in grade({}, rubric=RUBRIC + "lengths.points = 2")
+    assert totals(book()) == {"Ann": ("2", "")}
+
+
+def test_a_changed_grader_gives_another_fingerprint(save, tmp_path, monkeypatch):
+    monkeypatch.setattr(saved, "__file__", str(save("grading/classroom/saved.py", "")))
+    before = saved.fingerprint_of(TASKS["lengths"], {}, 1)
+    save("grading/assignments/ngrams.py", "a mended check")
+    assert saved.fingerprint_of(TASKS["lengths"], {}, 1) != before
+
+
+def test_a_zip_that_unpacks_to_over_1_gib_is_not_opened(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "hw.zip", "w") as archive:
+        archive.writestr("ngram_tasks.py", LENGTHS)
+        archive.infolist()[0].file_size = 2**30 + 1
+    work = Work([Upload(path, Path("hw.zip"))], tmp_path / "work")
+    assert work.fault == "hw.zip does not open: it holds over 1 GiB" and not work.scripts
+
+
+def test_a_class_folder_of_4_0_0_opens_whole_under_a_late_download(grade, book, tmp_path):
+    stored = shutil.copytree(STORED / "class_out_4.0.0", tmp_path / "out")
+    before = book(), book("canvas.csv")
+    grade({"zed_LATE_13_903_ngram_tasks.py": LENGTHS}, rubric="[tasks.lengths]\npoints = 4")
+    old = "lengths: from an earlier run, and may be out of date"
+    for row, earlier in zip(book()[1:3], before[0][1:], strict=True):
+        assert row == [*earlier[:3], "; ".join(filter(None, [old, earlier[3]])), earlier[4]]
+    assert book("canvas.csv") == [*before[1], ["zed_13", "13", "", "4"]]
+    assert "ZeroDivisionError" in text_of(stored / "feedback/roebob_12.txt")
 
 
 def test_a_moodle_download(grade, book):

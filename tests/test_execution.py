@@ -145,11 +145,24 @@ def test_a_stream_without_spark_streaming_gets_none(graded):
     assert result.score == 0 and "Spark Streaming ran no job" in result.detail
 
 
+def test_a_stream_that_ends_early_gets_0_and_a_flag(graded, no_spark, save):
+    source = "import socket, sys; socket.create_connection(('localhost', int(sys.argv[1]))).recv(9)"
+    result = graded(save("in/task3.py", f"{source}\nimport time; time.sleep(1)").parent, "task3")
+    assert result.score == 0 and "should run until it is stopped" in result.detail
+    assert result.may_be_load and "it ended after" in result.flags[0]
+
+
+def test_a_script_that_keeps_the_handouts_pace_and_no_more_gets_full_marks(graded):
+    result = graded("handout_pace", "task2")
+    assert (result.score, result.flags) == (15, []), result.detail
+
+
 def test_an_endless_print_leaves_a_small_log(graded, no_spark, save, tmp_path):
     source = text_of(SUBMISSIONS / "floods/task1.py").partition("SparkContext()")[2]
     result = graded(save("in/task1.py", source).parent, "task1", time_limit=2)
     log = tmp_path / "Zoë Müller/logs/task1.log"
     assert result.score == 0 and "still running" in result.detail
+    assert result.may_be_load and "a slow machine could cause this: still run" in result.flags[0]
     assert log.stat().st_size < 1.1e6 and "bytes are left out" in text_of(log)
 
 
@@ -166,8 +179,13 @@ def test_a_log_keeps_the_same_head_and_tail_however_it_is_written(tmp_path):
     [
         (f"print('x' * 10**7)\n{LENGTHS}", 5, "lines right", ""),
         ("print('x' * 10**7)\n1 / 0", 0, "ZeroDivisionError", ""),
-        ("import sys\nfile = open(sys.argv[3], 'w')\nwhile 1: file.write('1 1\\n')", 0, "MB", ""),
-        ("import sys\nopen(sys.argv[3], 'w').truncate(2**31)", 0, "far more than is right", ""),
+        (
+            "import sys\nfile = open(sys.argv[3], 'w')\nwhile 1: file.write('1 1\\n')",
+            0,
+            "MB",
+            "size",
+        ),
+        ("import sys\nopen(sys.argv[3], 'w').truncate(2**31)", 0, "far more than is right", "size"),
         ("open('mine.txt', 'w')", 0, "hint: argument 3 names the output", ""),
         ("raise MemoryError", 0, "MemoryError", "of memory"),
         ("raise SystemExit(137)", 0, "exit code 137", "of memory"),

@@ -12,9 +12,9 @@ from tools.grading.task import Run
 from tools.paths import ROOT
 
 
-@pytest.mark.parametrize("folder", [ROOT / "docs", STORED])
-def test_the_example_rubric_has_the_handouts_points_and_states_our_defaults(folder):
-    tasks = read_rubric(folder / "rubric.toml").tasks
+@pytest.mark.parametrize("path", [ROOT / "docs/rubric.toml", *STORED.glob("rubric*.toml")])
+def test_the_example_rubric_has_the_handouts_points_and_states_our_defaults(path):
+    tasks = read_rubric(path).tasks
     assert {task.name: task.points for task in tasks} == {"task1": 4.5, "task2": 4.5, "task3": 3.5}
     for task, default in zip(tasks, read_rubric(None).tasks, strict=False):
         assert (task.thresholds, task.time_limit) == (default.thresholds, default.time_limit)
@@ -108,7 +108,8 @@ def test_a_check_of_weight_0_costs_nothing(save):
 
 
 def test_weak_inputs_are_named_before_grading(save, capsys):
-    text = f"[tasks]\ntask1.inputs = {SMALL_YELP}\ntask2.inputs.stream = '{DATA}/yelp/first.json'"
+    text = f"[tasks]\ntask1.inputs = {SMALL_YELP}\ntask2.inputs.stream = 'few'"
+    save("few", '{"city": "Tempe"}')
     warn_of_weak_inputs(read_rubric(save("rubric.toml", text)).tasks)
     one, two = capsys.readouterr().err.splitlines()
     assert "unseen cities are too few to judge a limit of 5.00%" in one and "task2" in two

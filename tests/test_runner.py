@@ -62,7 +62,8 @@ def test_a_missing_crashing_or_hanging_script_fails_only_its_own_row(no_spark, s
         ("tweet_analysis", 0, 10, "failed"),
     ]
     for test, cause in zip(tests, ["still running", "right", "KeyError", "is no"], strict=True):
-        assert cause in test["output"] and test["output"] in text_of(tmp_path / "r")
+        assert cause in test["output"]
+        assert test["output"].replace("<", "‹").replace(">", "›") in text_of(tmp_path / "r")
     assert (
         text_of(tmp_path / "g")
         == "style,2\ntask1,0\nlengths,5\nwine_analysis,0\ntweet_analysis,0\n"
@@ -91,18 +92,25 @@ def test_ctrl_c_leaves_no_process(tmp_path):
         assert len(started) >= 2 and gone(started)
 
 
+NO_PYTHON = {"java": "echo 'version \"21.0.1\"' >&2", "python3": "exit 1"}
+
+
 @pytest.mark.parametrize(
-    "programs, cause",
+    "release, programs, cause",
     [
-        ({}, "apt install openjdk-17"),
-        ({"java": "echo 'version \"1.8.0\"' >&2"}, "(found: 8)"),
-        ({"java": "echo 'version \"21.0.1\"' >&2", "python3": "exit 1"}, "apt install python3"),
+        ("bookworm", {}, "apt install openjdk-17-jre-headless"),
+        ("trixie", {}, "apt install openjdk-21-jre-headless"),
+        ("bookworm", {"java": "echo 'version \"1.8.0\"' >&2"}, "(found: 8)"),
+        ("noble", NO_PYTHON, "apt install python3 python3-venv"),
+        ("jammy", NO_PYTHON, "apt install python3.11 python3.11-venv"),
     ],
 )
-def test_a_missing_java_or_python_gets_one_line(save, tmp_path, programs, cause):
+def test_a_missing_java_or_python_gets_one_line(save, tmp_path, release, programs, cause):
     for name, body in {"dirname": f'exec {shutil.which("dirname")} "$@"', **programs}.items():
         save("bin/" + name, f"#!/bin/sh\n{body}\n").chmod(0o755)
-    script = save("a b/run_all.sh", (ROOT / "run_all.sh").read_bytes())
+    os_release = str(save("os-release", f"VERSION_CODENAME={release}\n"))
+    text = (ROOT / "run_all.sh").read_text().replace("/etc/os-release", os_release)
+    script = save("a b/run_all.sh", text)
     done = subprocess.run(
         [shutil.which("bash"), script],
         capture_output=True,

@@ -5,12 +5,16 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support import BY_DEFAULT, DATA, LENGTHS, NO_SANDBOX, text_of
-from tools.grading.running.sandbox import mounts_for
+from tools.command import UserError
+from tools.grading.running import limits
+from tools.grading.running.execution import LIBRARIES
+from tools.grading.running.sandbox import Sandbox, mounts_for
 from tools.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("no_spark")
@@ -137,6 +141,49 @@ socket.create_server((socket.gethostname(), 9999))
     assert not (Path.home() / name).exists() and not Path("/tmp", name).exists()
 
 
+@pytest.mark.sandbox
+def test_only_its_own_folders_are_writable_and_it_has_limits(feedback):
+    source = """import os, resource
+assert not any(os.access(folder, os.W_OK) for folder in ["/", "/dev", "/etc", "/usr"])
+assert resource.getrlimit(resource.RLIMIT_FSIZE) == (4 * 2**30, 4 * 2**30)
+assert 4000 <= resource.getrlimit(resource.RLIMIT_NPROC)[1] == %d
+""" % limits.max_processes(1)
+    assert "5/5" in feedback([*BY_DEFAULT, "--jobs", "1"], source + LENGTHS)
+
+
+@pytest.mark.sandbox
+def test_a_class_that_lies_in_a_visible_folder_is_still_hidden(feedback, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADER_LIBRARIES", str(tmp_path))
+    source = f"import os; raise ValueError(os.listdir({str(tmp_path / 'class')!r}))"
+    assert "ValueError: []" in feedback(BY_DEFAULT, source)
+
+
+@pytest.mark.sandbox
+def test_a_python_behind_links_and_a_java_behind_a_shim(save, tmp_path, monkeypatch):
+    """As uv installs Python, and asdf or jenv Java. This one runs the real Spark."""
+    (link := tmp_path / "local/python3").parent.mkdir()
+    (tmp_path / "latest").symlink_to(Path(sys.executable).resolve().parents[1])
+    link.symlink_to(tmp_path / "latest/bin" / Path(sys.executable).resolve().name)
+    subprocess.run([link, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    save("shims/java", f'#!/bin/sh\nexec "{shutil.which("java")}" "$@"').chmod(0o755)
+    monkeypatch.delenv("SPARK_SUBMIT")
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    monkeypatch.setenv("PATH", f"{tmp_path}/shims:/usr/bin:/bin")
+    monkeypatch.setenv("PYSPARK_PYTHON", str(tmp_path / "venv/bin/python"))
+    sandbox = Sandbox(LIBRARIES, [])  # it raises unless Spark starts inside
+    assert Path(sandbox.environment["JAVA_HOME"], "release").exists()
+
+
+@pytest.mark.sandbox
+def test_a_spark_that_fails_only_in_the_sandbox_is_no_reason_to_go_without(save, monkeypatch):
+    inner = os.environ["SPARK_SUBMIT"]
+    (outer := save("wrapper", f'#!/bin/sh\nexec "{inner}" "$@"')).chmod(0o755)
+    monkeypatch.setenv("SPARK_SUBMIT", str(outer))
+    with pytest.raises(UserError, match="does not start in the sandbox") as stop:
+        Sandbox(LIBRARIES, [])
+    assert "--no-sandbox" not in str(stop.value)
+
+
 def test_a_private_folder_inside_a_visible_one_is_covered(save, tmp_path):
     script, venv = save("usr/app/task1.py", ""), save("usr/app/.venv/bin/task1.py", "").parents[1]
     mounts = mounts_for([venv, tmp_path / "usr"], [script.parent, venv / "bin/task1.py"])
@@ -150,7 +197,7 @@ def test_a_private_folder_inside_a_visible_one_is_covered(save, tmp_path):
 
 @pytest.mark.parametrize("bwrap", [None, "#!/bin/sh\necho 'No permissions' >&2; exit 1"])
 def test_without_bubblewrap_nothing_runs(save, tmp_path, bwrap):
-    for name in "chmod", "rm":
+    for name in "chmod", "rm", "java":
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
     if bwrap:
         save("bin/bwrap", bwrap).chmod(0o755)

@@ -1,8 +1,12 @@
 """Several students at once: the load costs no mark, and a stop loses no result."""
 
+import os
 import signal
 import subprocess
 import threading
+from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -23,6 +27,7 @@ FLOODS = {
     "memory": "hoard = b'x' * 2**28",
     "processes": "for _ in range(60): subprocess.Popen(['sleep', '99'])",
     "files": "import tempfile; hoard = tempfile.TemporaryFile(); hoard.write(b'x' * 2**25)",
+    "500 files": "for number in range(600): open(str(number), 'w').close()",
     "disk": "open('/tmp/hoard', 'wb').write(b'x' * 2**25)",
 }
 
@@ -45,6 +50,51 @@ def test_only_a_result_that_the_load_may_have_cost_marks_runs_again_alone(tmp_pa
     assert counted == {"Al": 3, "Bo": 1, "Cy": 3} and schedule.progress() == "[3/3]"
 
 
+def test_a_grader_error_runs_again_alone(tmp_path):
+    class Scripted(Attempt):
+        def run(self, plan):
+            return Result(self.task, self.out, error="Spark did not start" if plan.jobs > 1 else "")
+
+    errors = []
+    attempts = [Scripted(name, TASKS["task1"], {}, None, tmp_path) for name in ("Al", "Bo")]
+    Schedule(attempts, Plan(tmp_path), 2).run(lambda _, result: errors.append(result.error))
+    assert errors == ["", ""]
+
+
+def test_batch_jobs_wait_for_a_free_core(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "cores", lambda: 1)
+    two_at_once, met = threading.Barrier(2), []
+
+    class Scripted(Attempt):
+        def run(self, plan):
+            with suppress(threading.BrokenBarrierError):
+                met.append(two_at_once.wait(1))
+            return Result(self.task, self.out)
+
+    attempts = [Scripted(name, TASKS["task1"], {}, None, tmp_path) for name in ("Al", "Bo")]
+    Schedule(attempts, Plan(tmp_path), 2).run(lambda *_: None)
+    assert met == []
+
+
+@pytest.mark.parametrize(
+    "line, file", [("0::/a/b", "a/memory.max"), ("4:memory:/a", "memory/memory.limit_in_bytes")]
+)
+def test_the_default_jobs_fit_a_cgroups_memory(save, tmp_path, monkeypatch, line, file):
+    save("proc/self/cgroup", f"1:cpu:/\n{line}\n")
+    save("sys/fs/cgroup/a/b/memory.max", "max\n")
+    save(f"sys/fs/cgroup/{file}", f"{2 * limits.GIB}\n")
+    assert limits.cgroup_memory(tmp_path) == 2 * limits.GIB
+    monkeypatch.setattr(limits, "cgroup_memory", partial(limits.cgroup_memory, tmp_path))
+    assert limits.default_jobs() == 1
+
+
+def test_where_linux_counts_all_of_a_users_threads_each_job_adds_its_own_limit(monkeypatch):
+    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(release="5.4.0-42-generic"))
+    assert limits.max_processes(24) > 24 * limits.MAX_THREADS
+    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(release="5.15.0"))
+    assert limits.max_processes(24) == limits.max_processes(1)
+
+
 @pytest.fixture
 def scores(no_spark, save, tmp_path, monkeypatch):
     """Grade these scripts together on a machine of 400 MiB, with limits that are quick to reach."""
@@ -52,6 +102,7 @@ def scores(no_spark, save, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     monkeypatch.setattr(limits, "MAX_THREADS", 50)
     monkeypatch.setattr(limits, "MAX_DISK", 2**24)
+    monkeypatch.setattr(limits, "MAX_FILES", 500)
 
     def run(**sources):
         attempts, results, inputs = [], {}, {"text": DATA / "text/orchard.txt"}

@@ -40,14 +40,31 @@ def test_the_textbooks_estimate_gets_full_marks_in_99_of_100_seeds(out, groups, 
     assert sum(result.score == 15 and not result.flags for result in results) >= 198
 
 
-def test_our_own_sketch_gets_no_flag_and_an_exact_count_does(out):
+def test_an_exact_count_is_flagged_and_our_own_sketch_only_where_it_is_exact_too(out):
     def ours(cities):
-        return task2.estimate(task2.build_sketch(cities))
+        errors.append(task2.estimate(task2.build_sketch(cities)) - len(cities))
+        return len(cities) + errors[-1]
 
     for seed in range(20):
+        errors, flags = [], ["every estimate equals the truth"]
         result, exact = windows_result(out, seed, ours), windows_result(out, seed, len)
-        assert (result.score, result.flags) == (15, [])
-        assert (exact.score, exact.flags) == (15, ["every estimate equals the truth"])
+        assert (result.score, result.flags) == (15, [] if any(errors) else flags)
+        assert (exact.score, exact.flags) == (15, flags)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_at_the_handouts_pace_a_stuck_estimate_and_a_wrong_window_show(out, seed):
+    assert TASKS["task2"].stream.milliseconds == 100
+    assert failed(windows_result(out, seed, lambda _: 64)) == ["estimate"]
+    for seconds in 5, 10, 600:
+        assert "ground truth" in failed(windows_result(out, seed, near, window=seconds))
+
+
+def test_late_output_is_flagged_and_may_be_the_loads_fault(out):
+    late_rows = windows_result(out, 1, near, every=19)
+    late_blocks = blocks_result(out, 1, edit=lambda text: text[: text.index("beginning: 51\n")])
+    for result in late_rows, late_blocks:
+        assert result.may_be_load and "are late" in result.flags[0]
 
 
 @pytest.mark.parametrize("factor", [10, 1.1])

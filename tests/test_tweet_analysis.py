@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import shlex
 import shutil
 import subprocess
 from functools import partial
@@ -367,6 +368,12 @@ def converted(name):
 )
 def test_the_advice_for_a_large_array_works_on_an_archive(name, count):
     assert [type(one) for one in converted(name)] == [tweet_analysis.Tweet] * count
+
+
+@pytest.mark.parametrize("between", ["", "\n"])
+def test_the_advice_works_on_arrays_that_were_appended(save, between):
+    pages = between.join(json.dumps([tweet(n, text='] [{"a": 1}{"b')]) for n in (1, 2))
+    assert [one.id for one in converted(shlex.quote(str(save("in", pages))))] == [1, 2]
 
 
 def test_the_advice_keeps_every_digit_of_an_id_and_the_manual_has_it():

@@ -466,6 +466,7 @@ def test_dates_in_one_style_of_any_kind_are_read(parsed, cells):
         (["Jan.02.2020", "January.2.2020"], 1),
         (["2 June 2020", "2 July 2020", "20 June 2020", "2 June 2020 10:15"], 4),
         (["2 Jan 2020 10:15 PM", "2 Jan 2020 10:15 p.m.", "Jan  2 2020 10:15PM"], 1),
+        (["2020-01-02-22.15.00.500000", "Jan  2 2020 10:15:00:500PM", "2020-01-02 22:15:00.5"], 1),
         (["43831.5", "43831.50", "43831,5", "2020-01-01T12:00:00"], 1),
         (["2020-01-02 10:15 UTC", "2020-01-02 10:15:00.000000 UTC"], 1),
         (["2 January 2020 22:15", "2020-01-02T22:15:00", "Jan 2, 2020, 10:15\u202fPM"], 1),
@@ -536,7 +537,7 @@ def test_cells_that_a_spreadsheet_quoted_between_tabs_stay_whole(parsed, notes):
     assert parsed(table(rows, delimiter="\t")) == parsed(table(rows))
 
 
-@pytest.mark.parametrize("delimiter", "\t;")
+@pytest.mark.parametrize("delimiter", "\t;,")
 def test_a_quote_that_swallows_rows_is_refused(refusal, save, tmp_path, delimiter):
     text = (CASES / "quotes_swallow.tsv").read_text().replace("\t", delimiter)
     line = refusal(wine_analysis, save("in", text), tmp_path / "out", "--skip-bad-rows")
@@ -546,10 +547,15 @@ def test_a_quote_that_swallows_rows_is_refused(refusal, save, tmp_path, delimite
 @pytest.mark.parametrize("delimiter", ",;\t")
 @pytest.mark.parametrize("title", [[], [["Sales in 2020"]]])
 def test_a_header_of_other_names_gets_the_names_that_it_lacks(parsed, delimiter, title):
-    header = "id,land,wine,price,grape,maker,bottles,buyer,when".split(",")
+    header = "id,land,wine,price,grape,maker,bottles,buyer,2020 day".split(",")
     rows = [*title, header, [1, "US", "Red", 10, "Malbec", "Hall", 1, "Ann", "2020-01-02"]]
     with pytest.raises(wine_analysis.BadInput) as stop:
         parsed(table(rows, delimiter=delimiter))
     lacking = re.findall(r"named (\w+)", str(stop.value))
     assert lacking == ["index", "winery", "variety", "quantity", "user", "datetime"]
     assert "--skip-bad-rows" not in str(stop.value)
+
+
+def test_a_wide_title_above_a_right_header_is_only_a_bad_row(result):
+    title = ["Wine sales", *(f"Unnamed: {place}" for place in range(1, 14))]
+    assert result([title, HEADER, row()], "--skip-bad-rows")["bottles_sold.csv"] == ["1\t1"]

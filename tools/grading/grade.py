@@ -3,18 +3,21 @@
 import argparse
 import os
 import tempfile
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from tools import command
 from tools.generate import write
 from tools.grading import folder, options, runner
 from tools.grading.attempt import grade
+from tools.grading.classroom import roster
 from tools.grading.classroom.downloads import class_in, students_in
 from tools.grading.classroom.records import Classroom, Inputs
 from tools.grading.marking import feedback
-from tools.grading.rubric import warn_of_weak_inputs
+from tools.grading.rubric import VISIBILITIES, warn_of_weak_inputs
 from tools.grading.running import limits
 from tools.grading.running.execution import LIBRARIES, Plan
+from tools.grading.running.other_user import other_user
 from tools.grading.running.sandbox import NoSandbox, Sandbox
 from tools.grading.running.submission import BROKEN_ZIP, Work, unzip, uploads_in
 from tools.grading.task import Input, Task
@@ -28,6 +31,7 @@ def parse_args() -> argparse.Namespace:
     add("--class", dest="is_class", action="store_true", help="DIR is a class's folder or download")
     add("--rubric", metavar="FILE", type=Path, help="tasks, points and more; see docs/rubric.toml")
     add("--only", dest="names", metavar="TASK", nargs="+", default=[], help="tasks or scripts")
+    add("--student", metavar="NAME", help="with --class: grade only this student, afresh")
     add("--seed", type=int, help="for the inputs (default: a new one, or the class's)")
     add("--full", action="store_true", help="stream for 10 minutes")
     add("--jobs", metavar="N", type=int, help="scripts at once (default: by cores and memory)")
@@ -37,6 +41,8 @@ def parse_args() -> argparse.Namespace:
     options.complete(parser, args, OUT / ("class" if args.is_class else "grade"))
     if args.is_class and not args.work:
         parser.error("--class needs DIR, the folder of submissions")
+    if args.student is not None and not args.is_class:
+        parser.error("--student is for --class")
     args.no_sandbox |= not args.work  # our own scripts need none
     if args.cluster and not args.no_sandbox:
         parser.error("--cluster runs a script outside the sandbox, so it needs --no-sandbox")
@@ -68,7 +74,10 @@ def make_inputs(tasks: list[Task], folder: Path, seed: int) -> Inputs:
 def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) -> int:
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
     work = Work(uploads_in(args.work), scratch / "work")
-    results = runner.run_each(args.tasks, plan, lambda t: grade(t, inputs[t.name], plan, work))
+    # What students see runs first, so that no file left behind can bring a hidden input into it.
+    in_turn = sorted(args.tasks, key=lambda t: (not t.details, VISIBILITIES.index(t.visibility)))
+    results = runner.run_each(in_turn, plan, lambda t: grade(t, inputs[t.name], plan, work))
+    results.sort(key=lambda result: args.tasks.index(result.task))
     written = feedback.write_grades(results, seed, plan.out)
     feedback.add_to_vocareum(plan.out)
     written.append(feedback.write_report(results, seed, plan.out, args.charts))
@@ -76,10 +85,10 @@ def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) ->
 
 
 def remember_rubric(args: argparse.Namespace, note: Path) -> None:
-    """Record the class's rubric, and refuse --only without it, which would mix points."""
+    """Record the class's rubric. To regrade a part without it would mix points, and is refused."""
     if args.rubric:
         note.write_bytes(bytes(args.rubric.absolute()))
-    elif args.names and note.exists():
+    elif (args.names or args.student) and note.exists():
         used = os.fsdecode(note.read_bytes())
         raise command.UserError(f"this class was graded with --rubric {used}; give that again")
     else:
@@ -92,30 +101,43 @@ def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) 
             unzip(args.work, scratch, max_bytes=float("inf"))
         except BROKEN_ZIP as error:
             raise command.UserError(f"{args.work} does not open: {error}") from error
-    students, left_out = students_in(args.work if args.work.is_dir() else class_in(scratch))
+    earlier = roster.load(plan.out)
+    students, left_out = students_in(
+        args.work if args.work.is_dir() else class_in(scratch), earlier
+    )
     if not students:
         raise command.UserError(f"{args.work} holds no student's work")
     for path in left_out:
         print(f"Left out, as it is no student's work: {path.name!r}")
     remember_rubric(args, plan.out / "rubric.txt")
     counted = args.every_task if args.rubric else args.tasks
-    classroom = Classroom(students, args.every_task, counted, plan, seed)
+    classroom = Classroom(roster.merged(earlier, students), args.every_task, counted, plan, seed)
+    if args.student is not None:
+        classroom.keep_to(args.student)
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
     return 0 if classroom.grade(inputs, bool(args.names), args.charts, args.jobs) else 3
 
 
-def sandbox_for(args: argparse.Namespace) -> NoSandbox:
-    if args.no_sandbox:
-        return NoSandbox()
+def sandbox_for(args: argparse.Namespace) -> AbstractContextManager[NoSandbox]:
+    on_platform = os.environ.get("GRADER_ON_PLATFORM") and os.geteuid() == 0
+    if args.no_sandbox and not on_platform:
+        return nullcontext(NoSandbox())
     args.out.mkdir(parents=True, exist_ok=True)  # only what exists can be hidden
     inputs = [path for task in args.every_task for path in task.files.values()]
-    return Sandbox(LIBRARIES, [args.work, args.out, *filter(None, [args.rubric]), *inputs])
+    private = [args.out, *filter(None, [args.rubric]), *inputs]
+    if args.no_sandbox:
+        return other_user(LIBRARIES, [ROOT / "tools", *private, *feedback.vocareum_files()])
+    return nullcontext(Sandbox(LIBRARIES, [args.work, *private], args.jobs))
 
 
 def main() -> int:
     args = parse_args()
     warn_of_weak_inputs(args.tasks)
-    with runner.planned(args, sandbox_for(args)) as plan, tempfile.TemporaryDirectory() as scratch:
+    with (
+        sandbox_for(args) as sandbox,
+        runner.planned(args, sandbox) as plan,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         seed = folder.choose_seed(plan.out, args.seed, is_rerun=args.is_class)
         return (grade_class if args.is_class else grade_one)(args, plan, seed, Path(scratch))
 

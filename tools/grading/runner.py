@@ -23,8 +23,8 @@ def planned(args: argparse.Namespace, sandbox: NoSandbox) -> Iterator[Plan]:
             folder.move_to_previous(args.out / name, args.out)
         if args.cluster:
             print("Starting a master and two workers")
-        with cluster(args.out / "cluster") if args.cluster else nullcontext([]) as options:
-            yield Plan(args.out, args.time_scale, options, sandbox)
+        with cluster(args.out / "cluster") if args.cluster else nullcontext() as options:
+            yield Plan(args.out, args.time_scale, options or (), sandbox)
 
 
 def run_each(tasks: list[Task], plan: Plan, result_of: Callable[[Task], Result]) -> list[Result]:

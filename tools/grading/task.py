@@ -30,7 +30,15 @@ class CheckFailed(Exception):
 
 
 class Overloaded(CheckFailed):
-    """A fault that a busy machine could cause: a crash, a limit, or late output."""
+    """A fault that a busy machine could cause: a crash, a limit, or late output.
+
+    It is flagged, unless `flag` is "".
+    """
+
+    def __init__(self, message: str, flag: str | None = None, hint: str | None = None) -> None:
+        if flag is None:
+            flag = f"a slow machine could cause this: {message.splitlines()[0]}"
+        super().__init__(message, flag=flag, hint=hint)
 
 
 class GraderError(Exception):

@@ -95,13 +95,7 @@ class Job:
 
     def __exit__(self, *_: object) -> None:
         try:
-            # First as by Ctrl-C, so that scripts close their files and Spark removes its own.
-            with suppress(OSError):
-                os.killpg(self.process.pid, signal.SIGINT)
-            self.process.terminate()
-            deadline = time.monotonic() + 3
-            while self.family() and time.monotonic() < deadline:
-                time.sleep(0.05)
+            self.interrupt()
         finally:  # also after a second Ctrl-C
             while left := self.family():
                 for process in left:
@@ -111,6 +105,15 @@ class Job:
         self.watchdog.kill()
         self.watchdog.communicate()
         self.process.wait()
+
+    def interrupt(self) -> None:
+        """Stop it as Ctrl-C would, so that scripts close their files and Spark removes its own."""
+        with suppress(OSError):
+            os.killpg(self.process.pid, signal.SIGINT)
+        self.process.terminate()
+        deadline = time.monotonic() + 3
+        while self.family() and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     @property
     def seconds(self) -> float:

@@ -29,7 +29,8 @@ from tools.inputs import synthetic
 from tools.stream_server import read_lines
 
 SLIDE, WINDOW = 10, 30  # seconds
-MILLISECONDS = 20
+MILLISECONDS = 100  # as in the handout
+ENOUGH_CITIES = 100  # in a window, to tell an estimate from a count
 EDGE = 2.5  # seconds for which Spark's receiver may hold a line
 ROW_HINT = "write TIME,TRUTH,ESTIMATE for each window"
 TOO_HIGH_HINT = "R counts the zeros at the end of a hash; look for hashes that are 0, or padded"
@@ -52,12 +53,12 @@ class Row(NamedTuple):
 
 
 def stream_cities(seed: int) -> Iterator[str]:
-    """Yield many cities for 12 s and then a few for 38 s, so that the truth rises and falls."""
+    """Yield many cities for 12 s and then two for 38 s, so that the truth rises and falls."""
     rng = Random(seed)
     cities = synthetic.city_names(rng, 860)
     for _ in range(15):
         crowd = rng.sample(cities, 12_000 // MILLISECONDS)
-        yield from crowd + rng.choices(crowd[:5], k=38_000 // MILLISECONDS)
+        yield from crowd + rng.choices(crowd[:2], k=38_000 // MILLISECONDS)
 
 
 def stream_lines(seed: int) -> Iterator[str]:
@@ -169,7 +170,11 @@ def estimate_follows(run: Run) -> str:
     most, factor = rows[-1].truth, rows[-1].estimate / rows[-1].truth
     rounding = 1 if abs(factor - 1) > 0.05 else 0  # a good sketch comes within 1 by chance
     is_multiple = all(abs(row.estimate - factor * row.truth) <= rounding for row in rows)
-    if is_multiple and rows[-2].truth >= 200 and (factor == 1 or rows[0].truth < most * 0.9):
+    if (
+        is_multiple
+        and rows[-2].truth >= ENOUGH_CITIES / 2
+        and (factor == 1 or rows[0].truth < most * 0.9)
+    ):
         relation = "equals" if factor == 1 else f"is {factor:.3g} times"
         run.flags.append(f"every estimate {relation} the truth")
     ratios = [row.estimate / row.truth for row in rows if row.truth >= most / 10]
@@ -195,8 +200,8 @@ def estimate_follows(run: Run) -> str:
 def too_few_cities(run: Run) -> str:
     sent = read_lines(run.inputs["stream"])[: int(run.task.time_limit * 1000 / MILLISECONDS)]
     count = len({json.loads(line).get("city") for line in sent})
-    warning = f"{count} cities are too few to show a poor estimate; that takes 200"
-    return warning if count < 200 else ""
+    warning = f"{count} cities are too few to show a poor estimate; that takes {ENOUGH_CITIES}"
+    return warning if count < ENOUGH_CITIES else ""
 
 
 PLACE = 2
@@ -222,7 +227,7 @@ TASKS = [
         ],
         points=15,
         weakness=too_few_cities,
-        stream=Stream(MILLISECONDS, 100, ["--duration", "30"]),
+        stream=Stream(MILLISECONDS, MILLISECONDS, ["--duration", "30"]),
         thresholds={"seconds_off": 4, "times_too_high": 16, "times_too_low": 8},
         time_limit=55,
     )

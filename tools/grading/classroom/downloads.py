@@ -1,5 +1,6 @@
 """Finds each student's files in a download from a learning platform."""
 
+import os
 import re
 import statistics
 from collections.abc import Iterator
@@ -14,7 +15,9 @@ CANVAS_FILE = r"((?P<order>\d+)_(?P<file>.+)|(text|link)\.html)"
 # A student is told by `id`, or else by `name`. `file` is the student's own name for the file.
 LAYOUTS = {
     "Moodle": r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+(_(?P<file>.*))?",
-    "Blackboard": r"[^_]+_(?P<name>.+?)_attempt_(?P<order>\d{4}(-\d\d){5})(_(?P<file>.+)|\.txt)",
+    # Its `name` starts with the assignment's title, and `word` is "attempt" in some language.
+    "Blackboard": r"(?P<name>[^_]+_.+?)_(?P<word>[^\d_]+)_(?P<order>\d{4}(-\d\d){5})"
+    r"(_(?P<file>.+)|\.txt)",
     "anonymous Canvas": r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z\d]+)_" + CANVAS_FILE,
     "Canvas": r"(?P<name>.*?)_(?P<late>LATE_)?(?P<id>\d+)_" + CANVAS_FILE,
 }
@@ -28,7 +31,8 @@ class Student:
     label: str  # in the gradebook, in adjustments.csv and in the names of files
     canvas_id: str = ""
     is_late: bool = False
-    sources: list[Upload] = field(default_factory=list)  # files and folders
+    title: str = ""  # of the assignment, with which Blackboard starts each name
+    sources: list[Upload] = field(default_factory=list)  # files and folders, in this download
 
     def uploads(self) -> Iterator[Upload]:
         for source in self.sources:
@@ -63,7 +67,25 @@ def class_in(unzipped: Path) -> Path:
     return entries[0] if is_wrapped else unzipped
 
 
-def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
+def blackboard_title(names: dict[Path, str], earlier: list[Student]) -> str:
+    """Return the part of these names before the user name. Both parts may have a _.
+
+    >>> blackboard_title({Path("a"): "Wk_3_alee", Path("b"): "Wk_3_a_kim"}, [])
+    'Wk_3_'
+    """
+    titles = [student.title for student in earlier if student.title]
+    for path, name in names.items():
+        if re.search(r"\d{4}(-\d\d){5}\.txt$", path.name) and not path.is_symlink():
+            with path.open(encoding="utf-8", errors="replace") as receipt:
+                user = re.search(r"\(([^()]+)\)$", receipt.readline().strip())  # Name: Ann (alee)
+            if user and name.endswith(f"_{user[1]}"):
+                titles.insert(0, name.removesuffix(user[1]))
+    shared = os.path.commonprefix(list(names.values()))
+    fitting = [title for title in titles if shared.startswith(title)]
+    return fitting[0] if fitting else shared[: shared.rfind("_") + 1]
+
+
+def students_in(folder: Path, earlier: list[Student]) -> tuple[list[Student], list[Path]]:
     """Return the students, and the files that are nobody's.
 
     Outside a platform's layout, each file or folder is one student.
@@ -73,19 +95,26 @@ def students_in(folder: Path) -> tuple[list[Student], list[Path]]:
     paths = sorted(entries_in(folder), key=lambda path: (path.is_file(), path))
     # A student chooses the end of a name, and so can make it fit a second layout.
     likeliest = statistics.mode([layout_of(path)[0] for path in paths] or [""])
-    for path in paths:
-        platform, parts = layout_of(path, likeliest)
-        if platform:
+    layouts = {path: layout_of(path, likeliest) for path in paths}
+    words = {path: parts["word"] for path, (_, parts) in layouts.items() if "word" in parts}
+    if len(set(words.values())) > 1:  # then these words are students' names
+        layouts |= {path: ("", {}) for path, word in words.items() if word != "attempt"}
+    names = {path: parts["name"] for path, (_, parts) in layouts.items() if "word" in parts}
+    title = blackboard_title(names, earlier)
+    for path, (platform, parts) in layouts.items():
+        if platform == "Blackboard":
+            label = parts["name"].removeprefix(title)
+        elif platform:
             label = "_".join(filter(None, [parts["name"], parts.get("id")]))
         elif path.is_file() and path.suffix.lower() in STAFF_FILES:
             left_out.append(path)
             continue
         else:
             label = path.name if path.is_dir() or path.stem in students else path.stem
-        student = students.setdefault(parts.get("id") or label, Student(label))
+        student = students.setdefault(parts.get("id") or label, Student(label, title=title))
         if student.label != label:
-            names = f"{student.sources[0].path.name!r} and {path.name!r}"
-            raise UserError(f"{names} seem to have one {platform} id, but two names; rename them")
+            both = f"{student.sources[0].path.name!r} and {path.name!r}"
+            raise UserError(f"{both} seem to have one {platform} id, but two names; rename them")
         student.canvas_id = parts["id"] if platform == "Canvas" else ""
         student.is_late |= bool(parts.get("late"))
         name = Path(parts.get("file") or path.name)

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tools.grading.classroom.downloads import Student
-from tools.grading.marking.feedback import flags, total
+from tools.grading.marking.feedback import aligned, flags, total
 from tools.grading.marking.verdicts import Result
 
 
@@ -61,3 +62,13 @@ def canvas(rows: Iterable[Row], tasks: Sequence[str]) -> bytes:
         if row.student.canvas_id and (score := scores_of(row, tasks)[-1]):
             lines.append([as_text(row.student.label), row.student.canvas_id, "", score])
     return csv_of(lines)
+
+
+def losses(rows: Sequence[Row], tasks: Sequence[str]) -> str:
+    """Return a table of how many students lost marks on each check. A fault of ours hits many."""
+    lines = [["task", "check", "students who lost marks"]]
+    for task in tasks:
+        graded = [row.results[task].marks for row in rows if task in row.results]
+        lost = Counter(mark.check for marks in graded for mark in marks if not mark.passed)
+        lines += [[task, check, f"{n} of {len(graded)}"] for check, n in lost.most_common()]
+    return "\n" + "\n".join(aligned(lines)) if lines[1:] else "No check took any marks."

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
-from tools.grading.classroom import gradebook, saved
-from tools.grading.classroom.adjustments import Adjustment, read_adjustments
+from tools.command import UserError
+from tools.grading.classroom import gradebook, roster, saved
+from tools.grading.classroom.adjustments import known, read_adjustments
 from tools.grading.classroom.downloads import Student
 from tools.grading.classroom.schedule import Attempt, Schedule
 from tools.grading.folder import ADJUSTMENTS, move_to_previous, write_atomically, write_if_changed
 from tools.grading.marking import feedback
-from tools.grading.marking.verdicts import Result
+from tools.grading.marking.verdicts import Adjustment, Result
 from tools.grading.running.execution import Plan
-from tools.grading.running.submission import Work
+from tools.grading.running.submission import Work, digest, files_in
 from tools.grading.task import Task
 from tools.paths import short
 
@@ -24,13 +26,18 @@ class Record:
 
     def __init__(self, student: Student, tasks: list[Task], out: Path) -> None:
         self.student, self.out = student, out / "students" / student.label
-        self.work = Work(student.uploads(), self.out / "work")
         found = {task.name: one for task in tasks if (one := saved.load(task, self.out))}
         self.keys = {name: key for name, (key, _) in found.items()}
         self.results = {name: result for name, (_, result) in found.items()}
         self.flags = []  # for each of its results
-        if self.work.scripts and not any(self.work.named(task.script) for task in tasks):
-            self.flags.append(f"no script has a task's name; see {self.work.scripts[0].name}")
+        self.work = Work(student.uploads(), self.out / "work") if student.sources else None
+        stored = list(files_in(self.out / "work")) if (self.out / "work").exists() else []
+        self.digest = digest(stored, self.out / "work") if stored or self.work else ""
+        work = self.work
+        if work and work.scripts and not any(work.named(task.script) for task in tasks):
+            self.flags.append(f"no script has a task's name; see {work.scripts[0].name}")
+        self.adjusted: dict[str, str] = {}  # by task, the digest of the work that staff judged
+        roster.save(student, out)
 
     def keep(self, result: Result, fingerprint: str) -> None:
         """Record a result, and save it.
@@ -38,12 +45,28 @@ class Record:
         A grader error is not saved, so the next run tries again.
         """
         name = result.task.name
-        self.results[name], self.keys[name] = result, self.work.digest + fingerprint
+        self.results[name], self.keys[name] = result, self.digest + fingerprint
         if not result.error:
             saved.save(result, self.keys[name], self.out)
 
     def is_due(self, task: str, fingerprint: str) -> bool:
-        return self.keys.get(task) != self.work.digest + fingerprint
+        return self.keys.get(task) != self.digest + fingerprint
+
+    def note_adjustment(self, task: str, adjustment: Adjustment) -> None:
+        """Remember which work staff have scored: the one that was graded last."""
+        graded = self.keys.get(task, self.digest)[: saved.DIGEST_LENGTH]
+        self.adjusted[task] = saved.work_adjusted(task, adjustment, graded, self.out)
+
+    def doubts_about(self, task: Task, fingerprint: str) -> list[str]:
+        """Return the flags for a result, or an adjustment, that may be out of date."""
+        key, flags = self.keys[task.name], []
+        current = self.digest or key[: saved.DIGEST_LENGTH]
+        points = self.results[task.name].task.points
+        if not key.startswith(current + fingerprint) or points != round(task.points, 6):
+            flags.append("from an earlier run, and may be out of date")
+        if self.adjusted.get(task.name, current) != current:
+            flags.append("the work has changed since the adjustment")
+        return flags
 
 
 class Classroom:
@@ -63,7 +86,24 @@ class Classroom:
             {task.name: task.points for task in rubric},
         )
         self.records = [Record(student, rubric, plan.out) for student in students]
+        for record, task in product(self.records, rubric):
+            adjustment = self.adjustments.get((record.student.label, task.name), Adjustment())
+            if adjustment.score is not None:
+                record.note_adjustment(task.name, adjustment)
         self.fingerprints: dict[str, str] = {}  # of the tasks of this run
+        self.to_grade = [record for record in self.records if record.work]  # if they are due
+        self.is_one_student = False
+
+    def keep_to(self, name: str) -> None:
+        """Grade only this student in this run, even if the saved results are up to date."""
+        try:
+            label = known(name, [record.student.label for record in self.records], "student")
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        self.to_grade = [record for record in self.to_grade if record.student.label == label]
+        self.is_one_student = True
+        if not self.to_grade:
+            raise UserError(f"{label!r} is not in this download; give the one that has their work")
 
     @property
     def columns(self) -> list[str]:
@@ -78,14 +118,8 @@ class Classroom:
             adjustment = self.adjustments.get((record.student.label, task.name), Adjustment())
             result = record.results.get(task.name)
             if result:
-                key = record.keys[task.name]
-                is_old = not key.startswith(
-                    record.work.digest + self.fingerprints.get(task.name, "")
-                )
-                is_old |= result.task.points != round(task.points, 6)
-                flags = result.flags + record.flags
-                if is_old:
-                    flags.append("from an earlier run, and may be out of date")
+                doubts = record.doubts_about(task, self.fingerprints.get(task.name, ""))
+                flags = result.flags + record.flags + doubts
                 results[task.name] = replace(result, flags=flags, adjustment=adjustment)
             elif adjustment.score is not None:
                 results[task.name] = Result(task, record.out / task.output, adjustment=adjustment)
@@ -108,7 +142,7 @@ class Classroom:
         write_if_changed(out / "feedback" / f"{record.student.label}.txt", text, out)
 
     def has_due(self, record: Record) -> bool:
-        return any(
+        return record in self.to_grade and any(
             record.is_due(task, fingerprint) for task, fingerprint in self.fingerprints.items()
         )
 
@@ -119,8 +153,8 @@ class Classroom:
         return f"{record.student.label!r} {task.name}: {', '.join(filter(None, parts))}"
 
     def force_regrade(self, task: str) -> None:
-        """Force a regrade of `task` if every student's result is up to date."""
-        readable = [record for record in self.records if not record.work.fault]
+        """Force a regrade of `task` if the result of each student to grade is up to date."""
+        readable = [record for record in self.to_grade if record.work and not record.work.fault]
         if not any(record.is_due(task, self.fingerprints[task]) for record in readable):
             for record in readable:
                 record.keep(record.results[task], fingerprint="")
@@ -131,20 +165,22 @@ class Classroom:
         self.fingerprints = {
             t.name: saved.fingerprint_of(t, inputs[t.name], plan.time_scale) for t in tasks
         }
-        for task in tasks if are_named else []:
+        for task in tasks if are_named or self.is_one_student else []:
             self.force_regrade(task.name)
         for name in "gradebook.csv", "canvas.csv":
             move_to_previous(plan.out / name, plan.out)
         books = self.write_gradebooks()
         records, due = {record.student.label: record for record in self.records}, []
         for label, record in records.items():
-            for task in tasks:
-                if record.is_due(task.name, self.fingerprints[task.name]):
+            for task in tasks if record in self.to_grade else []:
+                if record.work and record.is_due(task.name, self.fingerprints[task.name]):
                     due.append(Attempt(label, task, inputs[task.name], record.work, record.out))
                 else:
                     print(self.summary(record, task) + ", as saved")
             if not self.has_due(record):
                 self.write_feedback(record, with_charts)
+        if kept := sum(not record.work for record in self.records):
+            print(f"Students kept from earlier downloads, and not graded again: {kept}")
         schedule = Schedule(due, plan, jobs)
         if due:
             print(f"{schedule.progress()} Grading, {schedule.jobs} at a time")
@@ -163,4 +199,5 @@ class Classroom:
         for row in rows:
             if not gradebook.scores_of(row, self.columns)[-1]:
                 print(f"No total yet, so nothing to upload, for {row.student.label!r}")
+        print(gradebook.losses(rows, self.columns))
         return all(one.score is not None for row in rows for one in row.results.values())

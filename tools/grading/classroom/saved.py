@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from tools.grading.folder import write_atomically
-from tools.grading.marking.verdicts import Mark, Result
+from tools.grading.marking.verdicts import Adjustment, Mark, Result
 from tools.grading.running.submission import digest
 from tools.grading.task import Task
 from tools.spark.processes import spark_submit
+
+DIGEST_LENGTH = 64  # the start of a key
 
 
 def fingerprint_of(task: Task, inputs: Mapping[str, Path], time_scale: float) -> str:
@@ -38,3 +40,13 @@ def save(result: Result, key: str, out: Path) -> None:
     write_atomically(
         out / f"saved/{result.task.name}.json", json.dumps({"key": key, **saved}).encode()
     )
+
+
+def work_adjusted(task: str, adjustment: Adjustment, work_digest: str, out: Path) -> str:
+    """Return the digest of the work that an adjustment was made for. A new one is for this work."""
+    path = out / f"saved/{task}.adjusted"
+    earlier = json.loads(path.read_text()) if path.exists() else {}
+    if earlier.get("adjustment") == list(adjustment):
+        return str(earlier["work"])
+    write_atomically(path, json.dumps({"adjustment": adjustment, "work": work_digest}).encode())
+    return work_digest

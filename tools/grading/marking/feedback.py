@@ -13,6 +13,7 @@ from tools.grading.marking.verdicts import PASS, Result
 from tools.paths import short
 
 FILES = ["results.json", "grades.csv", "report.txt", "report.html"]
+NO_TAGS = str.maketrans("<>", "‹›")
 
 
 def total(results: Iterable[Result]) -> float:
@@ -23,6 +24,11 @@ def score_text(result: Result) -> str:
     return "no score" if result.score is None else f"{result.score:g}/{result.task.points:g}"
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def table(results: list[Result], with_scores: bool) -> str:
     rows = [["task", "verdict", "seconds", "score", "output"]]
     rows += [
@@ -31,16 +37,12 @@ def table(results: list[Result], with_scores: bool) -> str:
     ]
     if not with_scores:
         rows = [[*row[:3], *row[4:]] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        for row in rows
-    ]
+    lines = aligned(rows)
     if with_scores:
         possible = sum(result.task.points for result in results if not result.error)
         lines.append(f"total: {total(results):g}/{possible:g}")
         lines += [f"for review: {flag}" for flag in flags(results)]
-    return "".join(line.rstrip() + "\n" for line in lines)
+    return "".join(line + "\n" for line in lines)
 
 
 def flags(results: list[Result]) -> list[str]:
@@ -123,13 +125,23 @@ def write_report(results: list[Result], seed: int | None, folder: Path, with_cha
     return write_page(folder / "report.html", title, charts, table)
 
 
+def vocareum_files() -> dict[Path, str]:
+    """Return Vocareum's two files, made if they are missing, and the name of ours for each."""
+    names = {"vocareumGradeFile": "grades.csv", "vocareumReportFile": "report.txt"}
+    files = {Path(os.environ[key]): name for key, name in names.items() if os.environ.get(key)}
+    for path in files:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("ab").close()
+    return files
+
+
 def add_to_vocareum(folder: Path) -> None:
-    """Append to Vocareum's two files, which other steps may have written to."""
-    for variable, name in ("vocareumGradeFile", "grades.csv"), ("vocareumReportFile", "report.txt"):
-        if os.environ.get(variable):
-            path = Path(os.environ[variable])
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
-                if file.tell() > 0 and not path.read_bytes().endswith(b"\n"):
-                    file.write(b"\n")
-                file.write((folder / name).read_bytes())
+    """Append to Vocareum's two files, which other steps may have written to.
+
+    It may show the report as text or as HTML. With other angle brackets, both read the same.
+    """
+    for path, name in vocareum_files().items():
+        with path.open("ab") as file:
+            if file.tell() > 0 and not path.read_bytes().endswith(b"\n"):
+                file.write(b"\n")
+            file.write((folder / name).read_text("utf-8").translate(NO_TAGS).encode())

@@ -123,7 +123,9 @@ def marked(run: Run, fault: CheckFailed | None) -> Result:
         if not gate.passed:
             return zero_result(run, gate.check, gate.said, marks)
     if not run.output.exists():
-        run.may_be_load |= bool(run.task.stream)
+        if run.task.stream:
+            run.may_be_load = True
+            run.flags.append("it wrote no file: it may be late, or only print; see its log")
         return zero_result(run, "output", missing_output(run.task), [])
     return Result(run.task, run.output, marks, run.flags)
 
@@ -143,5 +145,6 @@ def judge(run: Run, start: Callable[[], None] = lambda: None) -> Result:
     except Exception as error:
         traceback.print_exception(error)
         result = Result(run.task, run.output, error=f"{type(error).__name__}: {error}")
+    result.flags = list(dict.fromkeys(result.flags))  # several checks may meet one fault
     result.seconds, result.command, result.may_be_load = seconds, run.command, run.may_be_load
     return result

@@ -23,7 +23,7 @@ if [[ ${1:-} == --setup ]]; then
   for name in tweepy3 tweepy4; do
     "${pip[@]}" "$libraries/$name" -r "$scripts/tools/grading/running/$name.txt"
   done
-  chmod -R a+rX "$scripts"
+  chmod -R a+rX,go-w "$scripts"
   echo "Ready."
   exit
 fi
@@ -36,7 +36,7 @@ trap 'rm -rf "$out"' EXIT
 
 # The grader adds to $vocareumGradeFile and $vocareumReportFile. Its own output would join the
 # student's report, with what the rubric hides, so that goes to a log.
-export SPARK_SUBMIT GRADER_LIBRARIES=$libraries LC_ALL=C.UTF-8
+export SPARK_SUBMIT GRADER_LIBRARIES=$libraries GRADER_ON_PLATFORM=1 LC_ALL=C.UTF-8
 PYTHONPATH=$scripts:$libraries "$python" -P -m tools.grading.grade "$PWD" --no-charts --no-sandbox \
   --rubric "$scripts/rubric.toml" --out "$out/grade" >"$out/log" 2>&1
 [[ -f $out/grade/results.json ]] || fail "$(tail -n 1 "$out/log")"

@@ -5,7 +5,9 @@ source=$(cd "$(dirname "$0")" && pwd)
 [[ -f $source/run_all.sh ]] || source=/autograder/source
 
 missing=()
-command -v java >/dev/null || missing+=(openjdk-17-jre-headless)
+java=21
+grep -qE 'jammy|bookworm' /etc/os-release && java=17 # Debian 13 has no 17
+command -v java >/dev/null || missing+=("openjdk-$java-jre-headless")
 command -v ps >/dev/null || missing+=(procps)
 if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
   missing+=(python3.11 python3.11-venv) # Ubuntu 22.04's own is 3.10
@@ -18,3 +20,4 @@ if ((${#missing[@]})); then
 fi
 
 bash "$source/run_all.sh" setup
+chmod -R a+rX,go-w "$source/.venv" # submissions run as another user

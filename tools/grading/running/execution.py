@@ -120,6 +120,8 @@ def require_clean_exit(run: Run, launch: Launch, code: int | None, log: str) -> 
         flag = "it may have lacked a module, or run out of memory" if lacks_something else ""
         if "Address already in use" in log:
             flag = "it may serve PORT itself, which the grader took"
+        if "Invalid cross-device link" in cause:
+            flag = "it renamed a file out of /tmp, which is another disk only here"
         hint = "read the paths from sys.argv" if "Input path does not exist" in cause else ""
         raise Overloaded(f"exit code {code}\n{cause}", flag=flag, hint=hint)
     if launch.servers and not run.sent:
@@ -179,10 +181,11 @@ def run_submission(run: Run, plan: Plan, work: Work) -> None:
             raise GraderError(f"Spark did not start\n{logs.cause_in(log, '')}")
         if size_of(output) > run.max_bytes:
             message = f"its output passed {run.max_bytes / 1e6:.0f} MB, far more than is right"
-            raise CheckFailed(message, hint="look for a loop that writes the same lines again")
+            hint = "look for a loop that writes the same lines again"
+            raise CheckFailed(message, flag="it passed the limit on an output's size", hint=hint)
         copy_output(output, run.output)
     require_clean_exit(run, launch, code, log)
     early = servers and code == 0 and run.seconds < 0.75 * task.time_limit
     if early:
         message = f"it ended after {run.seconds:.0f} s, and should run until it is stopped"
-        raise Overloaded(f"{message}\n{logs.cause_in(log, task.script)}")
+        raise Overloaded(f"{message}\n{logs.cause_in(log, task.script)}", flag=message)

@@ -1,6 +1,8 @@
 """How much of the machine one submission may use, and how many may run at once."""
 
+import math
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,14 +21,37 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def cgroup_memory(root: Path = Path("/")) -> float:
+    """Return the lowest memory limit of our cgroups and their parents. psutil sees none of them."""
+    found, own = [math.inf], root / "proc/self/cgroup"
+    for line in own.read_text().splitlines() if own.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # in version 1, and in 2
+        for folder in Path(group), *Path(group).parents:
+            with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+                found.append(
+                    int(Path(f"{root}/sys/fs/cgroup/{controllers}{folder}", name).read_text())
+                )
+    return min(found)
+
+
 def default_jobs() -> int:
-    by_memory = int(psutil.virtual_memory().available / MEMORY_FOR_ONE)
+    by_memory = int(min(psutil.virtual_memory().available, cgroup_memory()) / MEMORY_FOR_ONE)
     return max(min(STREAMS_PER_CORE * cores(), by_memory), 1)
+
+
+def max_processes(jobs: int) -> int:
+    """Return a sandbox's RLIMIT_NPROC. Before Linux 5.14, it counts all of the user's threads."""
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 14):
+        return 2 * MAX_THREADS
+    running = (process.info for process in psutil.process_iter(["uids", "num_threads"]))
+    own = sum(one["num_threads"] for one in running if one["uids"].real == os.getuid())
+    return int(own + jobs * 2 * MAX_THREADS)
 
 
 def excess_use(job: Job, scratch: Path, jobs: int) -> str:
     """Return the limit that a job has passed, or "". It shares the memory with `jobs` - 1 more."""
-    max_memory = 0.75 * psutil.virtual_memory().total / jobs
+    max_memory = 0.75 * min(psutil.virtual_memory().total, cgroup_memory()) / jobs
     threads, memory, processes = 0, 0, job.descendants()
     for process in processes:
         with suppress(psutil.Error):

@@ -6,8 +6,9 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,15 +26,17 @@ ALLOWED_VARIABLES = (
 # Of /etc, only what Java and Python need: the rest may hold passwords.
 SYSTEM = """usr bin sbin lib lib32 lib64 sys etc/alternatives etc/ld.so.* etc/localtime etc/timezone
     etc/os-release etc/java* etc/crypto-policies etc/python3* etc/protocols etc/services""".split()
+SYSTEM += [f"home/linuxbrew/.linuxbrew/{name}" for name in ("bin", "lib", "opt", "Cellar")]
 OWN_FOLDERS = {"tmp": "/tmp", "var_tmp": "/var/tmp", "shm": "/dev/shm"}
 # With a cgroup namespace too, as in --unshare-all, Java 17 crashes.
 NAMESPACES = """--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts
     --hostname localhost --die-with-parent --cap-drop ALL""".split()
 ADVICE = (
     "Submissions run in bubblewrap, which needs Linux: sudo apt install bubblewrap. It cannot "
-    "start in an ordinary Docker container, and Ubuntu 24.04 needs an AppArmor profile for it. "
-    "--no-sandbox is for a throwaway container, or for your own code."
+    "start in an ordinary Docker container, and Ubuntu 24.04 needs the AppArmor profile in "
+    "docs/grading.md. --no-sandbox is for a throwaway container, or for your own code."
 )
+SPARK_ADVICE = "Set JAVA_HOME and PYSPARK_PYTHON to the real paths of Java and Python."
 
 Started = tuple[Job, list[socket.socket]]  # a job, and a listening socket for each of its ports
 
@@ -75,12 +78,16 @@ class NoSandbox:
 class Sandbox(NoSandbox):
     """Raises UserError, before any submission has run, if Spark cannot start in it."""
 
-    def __init__(self, libraries: Path, private: Iterable[Path]) -> None:
+    def __init__(self, libraries: Path, private: Iterable[Path], jobs: int = 1) -> None:
         """The `private` paths stay hidden even if they lie in a folder such as /usr."""
         if not (bwrap := shutil.which("bwrap")):
             raise UserError(f"bwrap was not found. {ADVICE}")
-        self.bwrap = bwrap
-        found = json.loads(probe(NoSandbox(), "Spark does not start"))
+        trial = [bwrap, *NAMESPACES, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
+        if (done := subprocess.run(trial, capture_output=True, text=True)).returncode:
+            raise UserError(f"bwrap does not start ({done.stderr.strip()}). {ADVICE}")
+        self.bwrap, self.max_processes = bwrap, limits.max_processes(jobs)
+        # With the user's own variables, from which a shim such as asdf's picks its Java.
+        found = json.loads(probe(NoSandbox(spark_environment()), "Spark does not start"))
         java, python = Path(found["env"]["JAVA_HOME"]), Path(found["env"]["PYSPARK_PYTHON"])
         path = f"{python.parent}:{java}/bin:/usr/local/bin:/usr/bin:/bin"
         self.environment = allowed_environment() | found["env"] | {"PATH": path, "USER": "student"}
@@ -91,8 +98,10 @@ class Sandbox(NoSandbox):
         ours = ["__pycache__", *(script.name for script in ROOT.glob("*.py"))]  # after pip install
         installed = [prefix / "bin" / name for prefix in prefixes for name in ours]
         hidden = [*private, ROOT, Path.home(), *installed]
-        self.mounts = mounts_for([*system, *needed, *(path.resolve() for path in needed)], hidden)
-        probe(self, "Spark does not start in the sandbox", ADVICE)
+        links = [link for start in (python, Path(sys.executable)) for link in links_from(start)]
+        visible = [*system, *needed, *(path.resolve() for path in needed)]
+        self.mounts = mounts_for(visible, hidden, links)
+        probe(self, "Spark does not start in the sandbox", SPARK_ADVICE)
 
     def ports(self) -> tuple[int, int]:
         """Return the course's own port, as each sandbox has a network to itself."""
@@ -131,9 +140,11 @@ class Sandbox(NoSandbox):
     ) -> Iterator[Started]:
         ours, theirs = socket.socketpair()
         launcher = shutil.copy(Path(__file__).with_name("launcher.py"), scratch)
-        launch = [sys.executable, "-I", "-S", launcher, theirs.fileno(), " ".join(map(str, ports))]
+        launch = [sys.executable, "-I", "-S", launcher, theirs.fileno(), self.max_processes]
+        launch.append(" ".join(map(str, ports)))
         command = [self.bwrap, *self.options(scratch), *launch, *command]
-        env = {**env, "HOME": str(scratch / "home")}
+        # /tmp shows the same folder, but as another mount, from which os.rename reaches no output.
+        env = {**env, "HOME": str(scratch / "home"), "TMPDIR": str(scratch / "tmp")}
         with (
             ours,
             theirs,
@@ -156,15 +167,25 @@ def interrupt(job: Job) -> None:
     job.wait(3)
 
 
-def mounts_for(visible: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[object, ...]]:
+def links_from(path: Path) -> list[Path]:
+    """Return each name that a chain of links passes through. uv installs Python as such a chain."""
+    if not path.is_symlink():
+        return [] if path == path.resolve() else [path]
+    return [path, *links_from(Path(os.path.normpath(path.parent / path.readlink())))]
+
+
+def mounts_for(
+    visible: Iterable[Path], hidden: Iterable[Path], links: Collection[Path] = ()
+) -> list[tuple[object, ...]]:
     """Return bwrap's options to show some paths and to cover others. The deeper path wins."""
     covered = {path.resolve() for path in hidden if path.exists()}
     mounts: dict[Path, tuple[object, ...]] = {}
-    for path in sorted({path for path in visible if path.exists()}):
+    for path in sorted({path for path in [*visible, *links] if path.exists()}):
         above = [mounts[parent] for parent in path.parents if parent in mounts]
         if path in mounts or (above and above[0][0] == "--ro-bind"):
             continue
-        mounts[path] = ("--ro-bind", path, path)
+        is_link = path in links
+        mounts[path] = ("--symlink", path.resolve(), path) if is_link else ("--ro-bind", path, path)
         for secret in (secret for secret in covered if secret.is_relative_to(path.resolve())):
             place = path / secret.relative_to(path.resolve())
             mounts[place] = (

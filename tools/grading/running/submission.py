@@ -19,7 +19,7 @@ from tools.grading.folder import MARKER
 from tools.grading.task import CheckFailed, GraderError
 from tools.paths import OUT
 
-AGAIN = re.compile(r"((?:-\d+| ?\(\d+\))*)(\.py|\.zip)$", re.IGNORECASE)  # as in task1-1-2.py
+AGAIN = re.compile(r"((?:-\d+| ?\(\d+\))*)(\.\w+)$")  # as in task1-1-2.py
 MAX_NESTING = 4  # zips in zips
 BROKEN_DATA = (zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 BROKEN_ZIP = (OSError, EOFError, RuntimeError, ValueError, *BROKEN_DATA)
@@ -123,6 +123,10 @@ class Work:
             copy(upload.path, folder / upload.name)
             versions[Path(AGAIN.sub(r"\2", str(upload.name)))].append(upload)
         for name, (*earlier, latest) in versions.items():
+            # A data file only gets back a name that is free: data-1.csv may go with data.csv.
+            is_data = name.suffix.lower() not in (".py", ".zip")
+            if is_data and (nesting or len(name.parts) > 1 or (folder / name).exists()):
+                continue
             if name != latest.name:
                 copy(latest.path, folder / name)
             self.orders[folder / name] = latest.order
