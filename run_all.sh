@@ -13,6 +13,7 @@ if [[ ${1:-} == --help || ${1:-} == -h ]]; then
 ./run_all.sh live                       shows Bluesky's top hashtags, as they are posted
 ./run_all.sh grade [DIR] [--class]      grades one submission or a class, as a course would
 ./run_all.sh bundle                     writes the grader as a zip, for Gradescope or Vocareum
+./run_all.sh starter                    writes a zip for students: skeletons, samples and checks
 ./run_all.sh grader-stack               installs the course's Python 3.6 and Spark 2.3.2
 ./run_all.sh test [PYTEST ARGUMENTS]    runs the tests
 ./run_all.sh accuracy|benchmark|load    measures the scripts
@@ -105,7 +106,7 @@ case ${1:-} in
   grade) module=tools.grading.grade needs="$spark tweepy" ;;
   live) module=tools.inputs.live needs=$spark ;;
   report) module=tools.charts.report needs="" ;;
-  bundle) module=tools.grading.bundle needs="" ;;
+  bundle | starter) module=tools.grading.$1 needs="" ;;
   grader-stack) module=tools.spark.grader_stack needs="" ;;
   test) module=pytest needs="spark tests tweepy" ;;
   accuracy | benchmark | load) module=tools.measuring.$1 needs="spark tests" ;;

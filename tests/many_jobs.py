@@ -21,7 +21,8 @@ if __name__ == "__main__":
         except SystemExit as stop:
             print(stop.code)
             codes.append(1)
-        settings = SparkContext.getOrCreate()._jsc.hadoopConfiguration()
-        settings.unset("mapreduce.input.fileinputformat.split.minsize")  # as in a new context
+        if SparkContext._active_spark_context:  # an example stops its own
+            settings = SparkContext.getOrCreate()._jsc.hadoopConfiguration()
+            settings.unset("mapreduce.input.fileinputformat.split.minsize")  # as in a new context
     with open(plan, "w") as file:
         json.dump(codes, file)

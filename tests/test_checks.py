@@ -87,6 +87,21 @@ def test_a_short_top_list(grade):
     assert result.score == 6
 
 
+@pytest.mark.parametrize("end", [20, 21])
+def test_an_output_that_lacks_one_line_is_told_so(grade, end):
+    first, *rest = common_words.oracle(*TEXTS)[:end]
+    detail = grade("common_words", {"part-r-00000": rest}).detail
+    assert f"A line is missing: {tables.shown(first)}" in detail and "you wrote" not in detail
+
+
+def test_a_plain_run_still_holds_our_tweets_to_all_that_we_added(grade, save, tmp_path):
+    files = tweets.oracle(DATA / "tweets.jsonl", 10)
+    assert grade("tweet_analysis", files | {"trending.tsv": []}).score == 10
+    inputs = {"tweets": DATA / "tweets.jsonl"}
+    run = Run(TASKS["tweet_analysis"], tmp_path / "out", inputs, exact=True, events=EVENTS)
+    assert failed(judge(run)) == ["trends"]
+
+
 def test_a_near_miss_earns_most_of_its_marks_and_never_all(grade):
     right = common_words.oracle(*TEXTS)[:20]
     count, word = right[-1].split("\t")

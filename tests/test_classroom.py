@@ -146,7 +146,8 @@ def test_a_blackboard_user_with_an_underscore_is_known_by_a_receipt_or_an_earlie
 
 
 def test_names_before_a_time_are_not_blackboards_word_for_attempt(grade, book):
-    grade({f"cs_hw_{name}_{WHEN}_ngram_tasks.py": LENGTHS for name in ("ann", "bob")})
+    for name in "ann", "bob":
+        grade({f"../{name}/cs_hw_{name}_{WHEN}_ngram_tasks.py": LENGTHS}, download=name)
     assert [row[1] for row in book()[1:]] == ["5", "5"]
 
 
@@ -161,14 +162,46 @@ def test_a_data_file_that_canvas_renamed_gets_its_name_back_unless_that_is_taken
             "bob_2_5_params-1.json": "another",
         }
     )
-    assert totals(book()) == {"ann_1": ("5", ""), "bob_2": ("5", "")}
+    assert totals(book()) == {
+        "ann_1": ("5", ""),
+        "bob_2": ("5", "lengths: params-1.json may be a newer params.json"),
+    }
+
+
+def test_numbered_data_files_in_a_folder_stay_as_they_are(grade, book):
+    source = f"import glob; assert len(glob.glob('*.csv')) == 3\n{LENGTHS}"
+    grade({"Ann/ngram_tasks.py": source, "Ann/a-1.csv": "", "Ann/a-2.csv": "", "Ann/b-1.csv": ""})
+    assert totals(book()) == {"Ann": ("5", "")}
+
+
+def test_an_older_download_undoes_no_resubmission_and_kept_students_keep_their_flags(grade, book):
+    grade({"bob_2_99_ngram_tasks.py": WRONG, "di_4_12_main.py": LENGTHS})
+    for download in "late", "class", "late":
+        grade({"../late/kimbob_LATE_2_100_ngram_tasks-1.py": LENGTHS}, download=download)
+        assert totals(book()) == {
+            "bob_2": ("5", "handed in late"),
+            "di_4": ("0", "lengths: no script has a task's name; see main.py"),
+        }
+
+
+def test_new_work_that_scores_less_is_flagged(grade, book):
+    grade({"Ann_1_assignsubmission_file/ngram_tasks.py": LENGTHS})
+    grade({"../late/Ann_1_assignsubmission_onlinetext/text.html": ""}, download="late")
+    assert totals(book()) == {"Ann_1": ("0", "lengths: the work has changed, and scored 5 before")}
+
+
+def test_a_released_folder_keeps_its_blackboard_names(grade, book, save):
+    save("out/students/03_Lengths_alee/report.txt", "")
+    save("out/.run_all", "")
+    grade({f"Wk_03_Lengths_alee_attempt_{WHEN}_ngram_tasks.py": LENGTHS})
+    assert totals(book()) == {"03_Lengths_alee": ("5", "")}
 
 
 def test_a_second_download_adds_to_the_gradebook_and_drops_nobody(grade, book, save):
     grade({"ann_LATE_1_1_ngram_tasks.py": LENGTHS, "bob_2_2_ngram_tasks.py": WRONG})
     save("out/adjustments.csv", "student,task,score,comment\nann_1,lengths,4,")
     late = {f"../late/{name}_ngram_tasks.py": LENGTHS for name in ("bob_2_3", "cy_LATE_3_4")}
-    assert "not graded again: 1" in grade(late, download="late")
+    assert "keep their earlier work and results: 1" in grade(late, download="late")
     assert totals(book()) == {
         "ann_1": ("4", "handed in late"),
         "bob_2": ("5", ""),
@@ -185,7 +218,7 @@ def test_student_regrades_one_student_and_no_other(grade, book, tmp_path):
         log.unlink()
     grade({"Bob/ngram_tasks.py": LENGTHS}, "--student", "ann")
     assert [log.exists() for log in logs] == [True, False]
-    assert totals(book())["Bob"] == ("0", "lengths: from an earlier run, and may be out of date")
+    assert totals(book())["Bob"] == ("0", "")
     assert "there is no student 'Zed'" in grade({}, "--student", "Zed", code=1)
 
 

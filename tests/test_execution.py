@@ -53,7 +53,7 @@ def graded(tmp_path):
     def run(folder, task, sandbox=None, **changes):
         task = replace(TASKS.get(task) if isinstance(task, str) else task, **changes)
         inputs = {name: DATA / one.sample for name, one in task.inputs.items()}
-        if task.stream or folder == "unrounded_trends":  # the sample has a line that is cut
+        if task.stream or folder == "split_on_space":  # the samples have no blank line
             inputs = make_inputs([task], tmp_path / "inputs", 1)[task.name]
         work = Work(uploads_in(SUBMISSIONS / folder), tmp_path / "Zoë Müller/work")
         plan = Plan(tmp_path / "Zoë Müller", sandbox=sandbox or sandbox_for(spark_submit()))
@@ -93,10 +93,8 @@ def test_a_script_is_guarded_and_gets_utf_8_in_any_locale(graded, save, monkeypa
         ("other_file_name", "common_words", 10, "20 lines right", []),
         ("invented_words", "common_words", 0, "lists what is not in the input", []),
         ("dataframe_words", "common_words", 0, "only RDDs", ["would have scored 10"]),
-        ("loses_one_ngram", "count", 5, "lines right", []),
-        ("loses_one_ngram", "rf", 5, "lines right", []),
-        ("one_variety", "wine_analysis", 5, "8 files right", []),
-        ("unrounded_trends", "tweet_analysis", 10, "ok: trends", []),
+        ("tweet_lab", "tweet_analysis", 10, "ok: trends", []),
+        ("tmp_rename", "wordcount", 5, "lines right", []),
         ("exact_set", "task1", 15, "ok: format", ["is it a set?"]),
         ("tuples", "common_words", 8.4, "<TAB>", []),
         ("hard_coded", "task1", 0, "Input path does not exist: one.json", []),
@@ -121,10 +119,31 @@ def test_ordinary_streams_get_full_marks(graded, folder, task, seconds):
     assert result.score == 15, result.detail
 
 
-def test_partners_out_of_order_lose_marks(graded, save):
-    source = text_of(SUBMISSIONS / "one_variety/wine_analysis.py").replace("= int\n", "= str\n")
-    result = graded(save("in/wine_analysis.py", source).parent, "wine_together")
-    assert result.score == 4 and "hint: list tied partners in ascending" in result.detail
+@pytest.mark.parametrize("task", ["wordcount", "lengths"])
+def test_splitting_at_single_spaces_loses_marks_and_is_told_why(graded, task):
+    result = graded("split_on_space", task)
+    assert result.score < 4.8 and 'split(" ") gives' in result.detail
+
+
+def test_an_estimate_with_no_hash_function_is_flagged(graded):
+    assert "names no hash function" in "".join(graded("no_sketch", "task2", time_limit=28).flags)
+
+
+def test_a_stream_that_only_prints_is_flagged(graded, no_spark):
+    result = graded("prints_only", "task3", time_limit=2)
+    assert result.score == 0 and "only print" in result.flags[0]
+
+
+def test_a_stream_that_crashes_is_not_said_to_deserve_full_marks(graded, no_spark):
+    result = graded("crash_at_101", "task3")
+    assert result.score == 0 and "NameError" in result.detail
+    assert "see its output" in result.flags[-1] and "would have" not in "".join(result.flags)
+
+
+@pytest.mark.sandbox
+def test_a_rename_out_of_tmp_itself_is_flagged(graded, no_spark, save):
+    source = "import os, sys; open('/tmp/draft', 'w'); os.rename('/tmp/draft', sys.argv[3])"
+    assert "out of /tmp" in graded(save("in/ngram_tasks.py", source).parent, "lengths").flags[0]
 
 
 def test_a_rubric_may_allow_dataframes(graded, save):
@@ -188,10 +207,11 @@ def test_a_log_keeps_the_same_head_and_tail_however_it_is_written(tmp_path):
         ("import sys\nopen(sys.argv[3], 'w').truncate(2**31)", 0, "far more than is right", "size"),
         ("open('mine.txt', 'w')", 0, "hint: argument 3 names the output", ""),
         ("raise MemoryError", 0, "MemoryError", "of memory"),
+        ("raise OSError(28, 'No space left on device')", 0, "No space", "disk"),
         ("raise SystemExit(137)", 0, "exit code 137", "of memory"),
         (f"{LENGTHS}\nprint('took ' + 3)", 0, "TypeError", "would have scored 5"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_floods_and_crashes(graded, no_spark, save, source, score, said, flag):
     result = graded(save("in/ngram_tasks.py", source).parent, "lengths")

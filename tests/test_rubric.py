@@ -4,6 +4,7 @@ import pytest
 
 from tests.simulation import EVENTS, failed
 from tests.support import DATA, SMALL_YELP, STORED
+from tools.grading import bundle, grade
 from tools.grading.assignments import common_words, ngrams
 from tools.grading.marking import feedback
 from tools.grading.marking.verdicts import Mark, Result, judge
@@ -22,13 +23,33 @@ def test_the_example_rubric_has_the_handouts_points_and_states_our_defaults(path
 
 
 def test_the_default_rows_and_points():
-    assert [(task.name, task.points) for task in read_rubric(None).tasks[:12]] == [
+    rubric = read_rubric(None)
+    totals = "bottles", "dollars", "winery_bottles"
+    assert [(task.name, task.points) for task in rubric.tasks[:18]] == [
         *((f"task{i}", 15) for i in (1, 2, 3)),
         ("common_words", 10),
         *((name, 5) for name in ("wordcount", "lengths", "count", "rf")),
-        *((f"wine_{name}", 5) for name in ("analysis", "wineries", "together")),
+        *((f"wine_{name}", 1) for name in totals),
+        ("wine_wineries", 5),
+        *((f"wine_variety_{name}", 1) for name in (*totals, "wineries")),
+        ("wine_together", 5),
         ("tweet_analysis", 10),
     ]
+    assert bundle.minutes_for(rubric) < 40
+
+
+@pytest.mark.parametrize(
+    "rubric, only, counts",
+    [
+        ("format = 1", [], False),
+        ("format = 1", ["--only", "wine_analysis.py"], False),
+        ("format = 1", ["--only", "wine_analysis"], True),
+        ("tasks.wine_analysis = {}", [], True),
+    ],
+)
+def test_our_own_form_of_wine_counts_only_where_it_is_named(save, typed, rubric, only, counts):
+    typed(grade, "--rubric", save("rubric.toml", rubric), *only)
+    assert ("wine_analysis" in [task.name for task in grade.parse_args().tasks]) == counts
 
 
 def test_a_rubric_as_notepad_saves_it(save):

@@ -54,6 +54,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("run_all.sh", description=__doc__)
     parser.add_argument("names", metavar="TASK", nargs="*", help="tasks or scripts")
     options.add_options(parser)
+    parser.set_defaults(with_spare=True)
     args = parser.parse_intermixed_args()
     options.complete(parser, args, OUT)
     with runner.planned(args, NoSandbox(spark_environment())) as plan:

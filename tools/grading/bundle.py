@@ -49,11 +49,22 @@ def minutes_for(rubric: Rubric) -> float:
     return minutes
 
 
-def add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
-    """Add a file that anyone may read, as the grader may run as another user."""
-    member = zipfile.ZipInfo(name)
-    member.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
-    archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+def write_zip(path: Path, files: dict[str, bytes]) -> None:
+    """Write files that anyone may read, as the grader may run as another user."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+
+
+def grader_files(settings: dict[str, Any]) -> dict[str, bytes]:
+    """Return the grader's own files, and a rubric with these settings."""
+    paths = [ROOT / "run_all.sh", ROOT / "requirements.txt", *files_in(ROOT / "tools")]
+    kept = [path for path in paths if not path.is_relative_to(ROOT / "tools/measuring")]
+    rubric = "".join(line + "\n" for line in toml_lines(settings)).encode()
+    return {"rubric.toml": rubric} | {str(one.relative_to(ROOT)): one.read_bytes() for one in kept}
 
 
 def write_bundle(path: Path, rubric_file: Path | None) -> float:
@@ -63,28 +74,30 @@ def write_bundle(path: Path, rubric_file: Path | None) -> float:
     warn_of_weak_inputs(rubric.tasks)
     settings: dict[str, Any] = settings_in(rubric_file) if rubric_file else {"format": FORMAT}
     files = {file.name: file for file in PLATFORMS.iterdir()}
-    for file in [ROOT / "run_all.sh", ROOT / "requirements.txt", *files_in(ROOT / "tools")]:
-        if not file.is_relative_to(ROOT / "tools/measuring"):
-            files[str(file.relative_to(ROOT))] = file
     for task in rubric.tasks:
         for name, file in task.files.items():
             inside = f"inputs/{task.name}/{name}{file.suffix}"
             files[inside], settings["tasks"][task.name]["inputs"][name] = file, inside
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w") as archive:
-        add(archive, "rubric.toml", "".join(line + "\n" for line in toml_lines(settings)).encode())
-        for name, file in files.items():
-            add(archive, name, file.read_bytes())
+    write_zip(
+        path, grader_files(settings) | {name: one.read_bytes() for name, one in files.items()}
+    )
     return minutes
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("run_all.sh bundle", description=__doc__)
-    parser.add_argument("--rubric", metavar="FILE", type=Path, help="(default: every task)")
-    parser.add_argument("--out", metavar="FILE", type=Path, default=OUT / "autograder.zip")
+def parse_args(command: str, description: str | None, zip_name: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(f"run_all.sh {command}", description=description)
+    parser.add_argument(
+        "--rubric", metavar="FILE", type=Path, help="(default: the handouts' tasks)"
+    )
+    parser.add_argument("--out", metavar="FILE", type=Path, default=OUT / zip_name)
     args = parser.parse_args()
     if args.out.suffix != ".zip":
         parser.error("--out should end in .zip")
+    return args
+
+
+def main() -> None:
+    args = parse_args("bundle", __doc__, "autograder.zip")
     minutes = write_bundle(args.out, args.rubric)
     print(f"Wrote {short(args.out.absolute())}")
     print(f"On Gradescope, choose 2 CPUs, 3 GB and {math.ceil(minutes)} minutes or more.")

@@ -75,7 +75,7 @@ def grade_one(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) ->
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
     work = Work(uploads_in(args.work), scratch / "work")
     # What students see runs first, so that no file left behind can bring a hidden input into it.
-    in_turn = sorted(args.tasks, key=lambda t: (not t.details, VISIBILITIES.index(t.visibility)))
+    in_turn = sorted(args.tasks, key=lambda t: (VISIBILITIES.index(t.visibility), not t.details))
     results = runner.run_each(in_turn, plan, lambda t: grade(t, inputs[t.name], plan, work))
     results.sort(key=lambda result: args.tasks.index(result.task))
     written = feedback.write_grades(results, seed, plan.out)
@@ -110,12 +110,12 @@ def grade_class(args: argparse.Namespace, plan: Plan, seed: int, scratch: Path) 
     for path in left_out:
         print(f"Left out, as it is no student's work: {path.name!r}")
     remember_rubric(args, plan.out / "rubric.txt")
-    counted = args.every_task if args.rubric else args.tasks
-    classroom = Classroom(roster.merged(earlier, students), args.every_task, counted, plan, seed)
-    if args.student is not None:
-        classroom.keep_to(args.student)
+    counted = args.counted if args.rubric else args.tasks
+    everyone = roster.merged(earlier, students, args.student)
+    classroom = Classroom(everyone, args.every_task, counted, plan, seed)
     inputs = make_inputs(args.tasks, plan.out / "inputs", seed)
-    return 0 if classroom.grade(inputs, bool(args.names), args.charts, args.jobs) else 3
+    afresh = bool(args.names or args.student)
+    return 0 if classroom.grade(inputs, afresh, args.charts, args.jobs) else 3
 
 
 def sandbox_for(args: argparse.Namespace) -> AbstractContextManager[NoSandbox]:
@@ -126,7 +126,8 @@ def sandbox_for(args: argparse.Namespace) -> AbstractContextManager[NoSandbox]:
     inputs = [path for task in args.every_task for path in task.files.values()]
     private = [args.out, *filter(None, [args.rubric]), *inputs]
     if args.no_sandbox:
-        return other_user(LIBRARIES, [ROOT / "tools", *private, *feedback.vocareum_files()])
+        ours = [ROOT / "tools", *ROOT.glob("*.zip")]  # the bundle may lie where it was unpacked
+        return other_user(LIBRARIES, [*ours, *private, *feedback.vocareum_files()])
     return nullcontext(Sandbox(LIBRARIES, [args.work, *private], args.jobs))
 
 

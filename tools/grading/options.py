@@ -18,7 +18,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--time-scale", metavar="FACTOR", type=float, help="more time, for a slow machine")
     add("--out", metavar="DIR", type=Path, help="(default: out, out/grade or out/class)")
     add("--no-charts", dest="charts", action="store_false", help="leave them out of report.html")
-    parser.set_defaults(rubric=None, full=False)
+    parser.set_defaults(rubric=None, full=False, with_spare=False)
 
 
 def select_tasks(tasks: list[Task], names: list[str]) -> list[Task]:
@@ -31,14 +31,16 @@ def select_tasks(tasks: list[Task], names: list[str]) -> list[Task]:
 
 
 def complete(parser: argparse.ArgumentParser, args: argparse.Namespace, default_out: Path) -> None:
-    """Check the options above, and fill in args.every_task, .tasks, .time_scale and .out."""
+    """Check the options above, and fill in args.every_task, .counted, .tasks and the defaults."""
     try:
         rubric = read_rubric(args.rubric)
         args.every_task = [
             replace(task, time_limit=FULL_SECONDS) if args.full and task.stream else task
-            for task in rubric.tasks
+            for task in [*rubric.tasks, *rubric.spare]
         ]
-        args.tasks = select_tasks(args.every_task, args.names)
+        left_out = {task.name for task in rubric.spare if not args.with_spare} - set(args.names)
+        args.counted = [task for task in args.every_task if task.name not in left_out]
+        args.tasks = select_tasks(args.counted, args.names)
     except BadRubric as error:
         parser.error(str(error))
     args.time_scale = rubric.time_scale if args.time_scale is None else args.time_scale

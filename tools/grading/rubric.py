@@ -4,7 +4,7 @@ import math
 import re
 import sys
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ class BadRubric(UserError):
 class Rubric(NamedTuple):
     tasks: list[Task]
     time_scale: float = 1
+    spare: Sequence[Task] = ()  # those that count only if --only names them
 
 
 def section(value: Any, place: str, keys: Collection[str]) -> dict[str, Any]:
@@ -126,7 +127,7 @@ def settings_in(path: Path) -> dict[str, Any]:
 
 
 def read_rubric(path: Path | None) -> Rubric:
-    """Read a rubric. Without a file, or without tasks in it, every task counts."""
+    """Read a rubric. Without a file, or without tasks in it, the handouts' tasks count."""
     known = {task.name: task for task in all_tasks()}
     try:
         settings = settings_in(path) if path else {}
@@ -141,7 +142,9 @@ def read_rubric(path: Path | None) -> Rubric:
         defaults = {key: settings[key] for key in DEFAULTS if key in settings}
         folder = path.parent if path else Path()
         tasks = [task_of(known[name], given, defaults, folder) for name, given in chosen.items()]
-        return Rubric(tasks, number(settings.get("time_scale", 1), "time_scale", True))
+        spare = [task for task in tasks if not (task.is_asked or settings.get("tasks"))]
+        time_scale = number(settings.get("time_scale", 1), "time_scale", True)
+        return Rubric([task for task in tasks if task not in spare], time_scale, spare)
     except BadRubric as error:
         raise BadRubric(f"{path}: {error}") from error
 

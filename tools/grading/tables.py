@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from tools.grading.task import CheckFailed, require
 
 Cells = tuple[str, ...]
 Reading = Callable[[str], Cells]  # of a line, without what its assignment leaves free
+Cause = Callable[[list[Cells], list[Cells]], str | None]  # a hint, from written and right lines
 NEAR_MISS = 0.95  # the most that is earned with a line wrong
 WRONG_FORMAT = 0.8  # what is left of a right line's marks in another format
 COUNT = re.compile(r"(?<![\w.'\"-])\d{1,20}(?:\.\d*)?(?![\w'\"-])")
@@ -131,7 +133,8 @@ def best_reading(lines: list[str], right: list[Cells], reading: Reading) -> Read
 
     if hits(reading) > len(lines[:200]) / 2:
         return reading
-    return max([reading, *map(through, wrong_forms())], key=hits)
+    best = max([reading, *map(through, wrong_forms())], key=hits)
+    return best if hits(best) >= len(lines[:200]) / 20 else reading  # a few may fit by chance
 
 
 def lines_in(path: Path, most: int) -> list[str]:
@@ -146,6 +149,23 @@ def lines_in(path: Path, most: int) -> list[str]:
     return [line for line in text.split("\n") if line.strip()]
 
 
+def first_difference(
+    missing: list[tuple[Cells, str]], extra: list[tuple[Cells, str]], score: int
+) -> str:
+    """Describe the first wrong line. Each line comes as its cells and its text."""
+
+    def subject(line: Cells) -> Cells:
+        return line[1:] if score == 0 else line[:1] if line[0].isdigit() else line[:-1]
+
+    if not missing:
+        return f"This line is not due: {shown(extra[0][1])}"
+    (cells, text), written = missing[0], {subject(line): text for line, text in extra}
+    if subject(cells) in written:
+        return f"We expected {shown(text)}, you wrote {shown(written[subject(cells)])}"
+    how_many = "A line is missing:" if len(missing) == 1 else "Lines are missing, such as"
+    return f"{how_many} {shown(text)}" + (f", and {shown(extra[0][1])} is not due" if extra else "")
+
+
 def table(
     path: Path,
     expected: list[str],
@@ -154,6 +174,7 @@ def table(
     reading: Reading = loose,
     score: int = -1,
     is_allowed: Callable[[list[Cells]], bool] = lambda lines: False,
+    cause: Cause = lambda got, right: None,
 ) -> str:
     """Compare a file with the right lines. Each right line earns its share.
 
@@ -174,21 +195,19 @@ def table(
     share, faults, hint = 1.0, [], None
     if missing or extra:
         share = min(matched / max(len(wanted), len(got)), NEAR_MISS)
-        lacks = set(right[missing[0]]) if missing else set()
-        names = {cell for cell in lacks if not COUNT.fullmatch(cell)} or lacks
-        like = max(extra, key=lambda place: len(names & set(got[place])), default=None)
+        lacking = [(right[place], expected[place]) for place in missing]
+        difference = first_difference(lacking, [(got[i], lines[i]) for i in extra], score)
         faults.append(
-            f"{matched} of {len(wanted)} lines are right, in {len(got)} lines; "
-            f"expected {shown(expected[missing[0]] if missing else None)}, "
-            f"you wrote {shown(None if like is None else lines[like])}"
+            f"{matched} of {len(wanted)} lines are right, in {len(got)} lines. {difference}"
         )
+        hint = cause(got, [right[place] for place in wanted]) if got else None
     if own_reading is not reading:
         meant = dict(zip(right, expected, strict=True))
         place = next((place for place, line in enumerate(got) if line in meant), 0)
         wanted_line = shown(meant.get(got[place], expected[0]))
         faults.append(f"wrong format: expected {wanted_line}, you wrote {shown(lines[place])}")
         share *= WRONG_FORMAT
-        hint = None if missing or extra else "the values are right; write them just as expected"
+        hint = hint if missing or extra else "the values are right; write them just as expected"
     if faults:
         raise CheckFailed(f"{path.name}: " + "; ".join(faults), share, hint=hint)
     return f"{len(wanted)} lines right"
@@ -202,19 +221,38 @@ def tables(
     reading: Reading = loose,
 ) -> str:
     """Compare several files with their right lines. Each file earns an equal share."""
+    files = expected.items()
+    return all_of(
+        [partial(table, folder / name, lines, exact, top, reading) for name, lines in files]
+    )
+
+
+def any_of(checks: Iterable[Callable[[], str]]) -> str:
+    """Pass if one of these checks does, or else raise the fault that earns the most."""
     faults = []
-    for name, lines in expected.items():
+    for check in checks:
         try:
-            table(folder / name, lines, exact, top, reading)
+            return check()
+        except CheckFailed as fault:
+            faults.append(fault)
+    raise max(faults, key=lambda fault: fault.share)
+
+
+def all_of(checks: Sequence[Callable[[], str]]) -> str:
+    """Run a check of each file. Each file earns an equal share."""
+    faults = []
+    for check in checks:
+        try:
+            check()
         except CheckFailed as fault:
             faults.append((str(fault), fault.share, fault.hint))
     if faults:
         first, _, hint = faults[0]
-        lost = sum(1 - share for _, share, _ in faults) / len(expected)
+        lost = sum(1 - share for _, share, _ in faults) / len(checks)
         raise CheckFailed(
-            f"{len(faults)} of {len(expected)} files are wrong; {first}", 1 - lost, hint=hint
+            f"{len(faults)} of {len(checks)} files are wrong; {first}", 1 - lost, hint=hint
         )
-    return f"{len(expected)} files right" if len(expected) > 1 else "right"
+    return f"{len(checks)} files right" if len(checks) > 1 else "right"
 
 
 def names_in(line: str, count: str) -> set[str]:

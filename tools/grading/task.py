@@ -14,6 +14,7 @@ DATAFRAME_MARKERS = ["SparkListenerSQLExecutionStart", "SQLExecutionRDD", '"java
 
 Sent = Sequence[tuple[float, bytes]]  # when the stream server sent each line
 NUMBER = re.compile(r"(?<!\S)(?:-+([a-z][\w-]*)[ =])?(\d*\.?\d+)(?!\S)")  # perhaps an option's
+HASHING = re.compile("hash|hex|crc|digest|mmh|murmur|md5|sha\\d|bytes|^ord$", re.IGNORECASE)
 
 
 class CheckFailed(Exception):
@@ -99,6 +100,8 @@ class Task:
     files: Mapping[str, Path] = field(default_factory=dict)  # the course's own inputs
     # The numbers that its arguments may hold, in order, with defaults. The oracle gets them too.
     numbers: Mapping[str, str] = field(default_factory=dict)
+    writes: str = ""  # the output's format, for the starter's README
+    is_asked: bool = True  # by the handout; if not, it counts only where it is named
     weakness: Callable[["Run"], str] = lambda run: ""  # why a course's inputs cannot show a check
 
     def arguments_with(self, places: Mapping[str, object]) -> list[str]:
@@ -138,6 +141,11 @@ class Run:
         stream, seconds = self.task.stream, self.task.time_limit * self.time_scale
         tweets = seconds * 1000 / stream.milliseconds if stream and stream.is_twitter else 0
         return 4e6 + 2 * len(repr(self.answer)) + 2000 * tweets
+
+
+def names_a_hash(run: Run) -> bool:
+    """Return False if the script's source is known, and has no sign of hashing."""
+    return not run.names or any(map(HASHING.search, run.names))
 
 
 def ran_spark(run: Run) -> str:

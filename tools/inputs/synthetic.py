@@ -136,8 +136,8 @@ def business_lines(rng: Random, cities: Sequence[str]) -> Iterator[str]:
         yield business(rng, draw(1)[0])
 
 
-def wine_lines(rng: Random, line_breaks: bool = False) -> Iterator[str]:
-    """Yield purchases from a catalogue of 500 wines. Some wineries differ only in case."""
+def wine_catalogue(rng: Random, line_breaks: bool = False, cents: bool = True) -> list[str]:
+    """Return the first cells of a purchase for 500 wines. Some wineries differ only in case."""
     prose = text_lines(rng, 500)
     forms = ["{} Cellars", "Château {}", "{} Estate", "{}, Sons & Co.", "{} Ridge"]
     wineries = [rng.choice(forms).format(word.title()) for word in made_up_words(rng, 250)]
@@ -157,7 +157,7 @@ def wine_lines(rng: Random, line_breaks: bool = False) -> Iterator[str]:
                 notes,
                 "Reserve" if index % 2 else "",
                 rng.randint(82, 99),
-                f"{price}.95" if index % 9 == 0 else price,
+                f"{price}.95" if cents and index % 9 == 0 else price,
                 "Oregon",
                 "Willamette Valley",
                 "",
@@ -166,7 +166,11 @@ def wine_lines(rng: Random, line_breaks: bool = False) -> Iterator[str]:
             ]
         )
         catalogue.append(row.getvalue().removesuffix("\r\n"))
-    wines, names = skewed(rng, catalogue, 0.5), made_up_words(rng, 2000)
+    return catalogue
+
+
+def wine_lines(rng: Random, line_breaks: bool = False) -> Iterator[str]:
+    wines, names = skewed(rng, wine_catalogue(rng, line_breaks), 0.5), made_up_words(rng, 2000)
     while True:
         user = rng.choice(names).title() + rng.choice(names).title()
         when = datetime(2015, 1, 1) + timedelta(seconds=rng.randrange(10**8))

@@ -3,18 +3,27 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from random import Random
 
 from tools.grading.tables import read, shown
-from tools.grading.task import USES_SPARK, Check, CheckFailed, Input, Run, Task, require
+from tools.grading.task import (
+    USES_SPARK,
+    Check,
+    CheckFailed,
+    Input,
+    Run,
+    Task,
+    names_a_hash,
+    require,
+)
 from tools.inputs import synthetic
 
 ROWS, SEEN = 94_000, 860  # as in the course's files
 UNSEEN = 10_000  # so many that a filter's measured rate is nearly its true one
-HASHING = re.compile("hash|hex|crc|digest|mmh|murmur|md5|sha\\d|bytes|^ord$", re.IGNORECASE)
 FILTER_HINT = "predict 1 if all of a city's bits are set, and keep most of the array's bits at 0"
+PRIME_HINT = "take a * x + b modulo a large prime p first, and then modulo m"
 FORMAT_HINT = "write a 0 or a 1 for each row of the second file, with spaces between them"
 
 
@@ -31,10 +40,10 @@ def first_lines(seed: int) -> Iterator[str]:
 
 
 def city_rows(seed: int) -> list[str]:
-    """Return the second file's cities: those of the first, and many others."""
+    """Return the second file's cities: those of the first, the same in capitals, and others."""
     rng = Random(seed)
     seen = seen_cities(rng)
-    rows = synthetic.city_names(rng, UNSEEN)
+    rows = synthetic.city_names(rng, UNSEEN - SEEN) + [city.upper() for city in seen]
     rows += synthetic.skewed(rng, seen, 1.3)(ROWS - UNSEEN)
     return rng.sample(rows, ROWS)
 
@@ -84,8 +93,41 @@ def mistakes(run: Run, was_seen: bool) -> tuple[float, list[str]]:
 
 
 def require_a_filter(run: Run) -> None:
-    chance_level = mistakes(run, True)[0] + mistakes(run, False)[0] > 0.9
-    require(not chance_level, "the predictions do not tell seen cities from others", FILTER_HINT)
+    """Raise CheckFailed if a constant, or a coin, could have made these predictions."""
+    (seen, rows), missed, false = run.answer, mistakes(run, True)[0], mistakes(run, False)[0]
+    zeros = [city for city, guess in zip(rows, guesses(run), strict=True) if city and guess == "0"]
+    luck = (sum(city not in seen for city in rows) / len(rows)) ** len(zeros)  # to miss all seen
+    rates = f"{missed:.2%} false negatives, {false:.2%} false positives"
+    message = f"the predictions do not tell seen cities from others: {rates}"
+    require(missed + false <= 0.9 or (not missed and luck < 0.001), message, FILTER_HINT)
+
+
+def cause_of_false_positives(run: Run, rate: float, wrong: set[str]) -> str | None:
+    """Name a mistake that the false positives show. A name's number is that of hexlify."""
+    seen, rows = run.answer
+    unseen, folded = set(filter(None, rows)) - seen, {city.lower() for city in seen if city}
+    seen_numbers = [int.from_bytes(city.encode()) for city in seen if city]
+    numbers = {city: int.from_bytes(city.encode()) for city in unseen}
+    cleared = [numbers[city] for city in unseen - wrong]
+
+    def is_explained(suspects: Iterable[str]) -> bool:
+        """Return whether all of these are false positives, and too many for chance."""
+        hits = [city in wrong for city in suspects]
+        return all(hits) and rate ** len(hits) < 1e-9
+
+    def collide(modulus: int) -> bool:
+        taken = {number % modulus for number in seen_numbers}
+        if any(number % modulus in taken for number in cleared):  # the quick way out
+            return False
+        return is_explained(city for city in unseen if numbers[city] % modulus in taken)
+
+    if is_explained(city for city in unseen if city.lower() in folded):
+        return "cities that differ only in case get 1: hash the exact name"
+    if any(collide(2**bits) for bits in range(8, 41)):
+        return f"modulo a power of two, a hash sees only a name's ending; {PRIME_HINT}"
+    if rate < 1 and any(map(collide, range(len(seen), min(int(3 * len(seen) / rate), 30_000)))):
+        return f"your hashes all collide together, for names that are equal modulo m; {PRIME_HINT}"
+    return None
 
 
 def no_false_negatives(run: Run) -> str:
@@ -104,12 +146,13 @@ def few_false_positives(run: Run) -> str:
     rate, wrong = mistakes(run, was_seen=False)
     limit = 0 if run.exact else run.task.thresholds["false_positives"]
     worst = run.task.thresholds["false_positives_for_nothing"]
-    if not wrong and run.names and not any(map(HASHING.search, run.names)):
+    if not wrong and not names_a_hash(run):
         run.flags.append("it has no false positive and names no hash function; is it a set?")
     if rate > limit:
         raise CheckFailed(
             f"{rate:.2%} of unseen cities get 1, such as {wrong[0]!r}; the limit is {limit:.2%}",
             (worst - rate) / (worst - limit) if rate < worst else 0,
+            hint=cause_of_false_positives(run, rate, set(wrong)),
         )
     return f"{rate:.2%}"
 
@@ -146,7 +189,7 @@ TASKS = [
                 "false positives",
                 7,
                 few_false_positives,
-                "use about 10 bits for each city, and hash functions that see the whole name",
+                "use about 10 bits for each city and 7 hash functions, all of which must agree",
             ),
         ],
         points=15,
@@ -154,5 +197,6 @@ TASKS = [
         weakness=too_few_cities,
         thresholds={"false_positives": 0.05, "false_positives_for_nothing": 0.3},
         time_limit=60,
+        writes="A 0 or a 1 for each row of the second file, with spaces between them",
     )
 ]

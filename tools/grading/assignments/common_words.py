@@ -1,16 +1,30 @@
 """common_words.py: the top words that two texts share."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from random import Random
 
-from tools.grading.tables import highest_first, ranked, spaced, tabbed, table, words
+from tools.grading.causes import split_wrongly
+from tools.grading.tables import Cells, highest_first, ranked, spaced, tabbed, table, words
 from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 from tools.inputs import synthetic
 
-FIRST = Input("text/harbour.txt", lambda seed: islice(synthetic.text_lines(Random(seed)), 80_000))
-SECOND = Input("text/orchard.txt", lambda seed: islice(FIRST.lines(seed + 1), 26_000))
+
+def untidy_text(seed: int, count: int, gaps: list[str]) -> Iterator[str]:
+    """Yield prose with some blank lines, and with one of these gaps here and there for a space."""
+    rng = Random(seed)
+    for line in islice(synthetic.text_lines(Random(seed)), count):
+        yield line.replace(" ", rng.choice(gaps), 1) if rng.random() < 0.1 else line
+        if rng.random() < 0.05:
+            yield "\n"
+
+
+# No tabs, as the handout may be read to split at spaces alone.
+FIRST = Input("text/harbour.txt", lambda seed: untidy_text(seed, 80_000, ["  "]))
+SECOND = Input("text/orchard.txt", lambda seed: untidy_text(seed + 1, 26_000, ["  "]))
 STOP = Input("text/stopwords.txt", lambda _: (word + "\n" for word in synthetic.STOP_WORDS))
 
 
@@ -20,9 +34,15 @@ def oracle(first: Path, second: Path, stopwords: Path, top: str = "") -> list[st
     return tabbed((count, word) for word, count in ranked(both) if word not in banned)
 
 
+def cause(run: Run, got: list[Cells], right: list[Cells]) -> str | None:
+    if {line[-1] for line in got} & set(words(run.inputs["stopwords"])):
+        return "a stop word is listed: leave out each word of the third file"
+    return split_wrongly(got, right)
+
+
 def top_words(run: Run) -> str:
-    top = int(run.task.given_numbers["top"])
-    return table(run.output / "part-r-00000", run.answer, run.exact, top, spaced, score=0)
+    path, top = run.output / "part-r-00000", int(run.task.given_numbers["top"])
+    return table(path, run.answer, run.exact, top, spaced, score=0, cause=partial(cause, run))
 
 
 def in_order(run: Run) -> str:
@@ -39,11 +59,12 @@ TASKS = [
         "common_words",
         [
             USES_SPARK,
-            Check("top words", 8, top_words, "score a word by its smaller count; keep its case"),
+            Check("top words", 8, top_words, "score a word by the smaller of its two counts"),
             Check("order", 2, in_order, "sort by count, descending"),
         ],
         points=10,
         oracle=oracle,
         numbers={"top": "20"},
+        writes="A folder with `part-r-00000`: the top words as `COUNT<tab>WORD`, the highest first",
     )
 ]

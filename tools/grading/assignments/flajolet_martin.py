@@ -22,6 +22,7 @@ from tools.grading.task import (
     Run,
     Stream,
     Task,
+    names_a_hash,
     require,
     require_in_time,
 )
@@ -34,7 +35,7 @@ ENOUGH_CITIES = 100  # in a window, to tell an estimate from a count
 EDGE = 2.5  # seconds for which Spark's receiver may hold a line
 ROW_HINT = "write TIME,TRUTH,ESTIMATE for each window"
 TOO_HIGH_HINT = "R counts the zeros at the end of a hash; look for hashes that are 0, or padded"
-TOO_LOW_HINT = "look for a range of hashes that is smaller than the number of cities"
+TOO_LOW_HINT = "the estimate is 2^R, not R; or look for a range of hashes that is too small"
 TRUTH, ESTIMATE = r"(\d{1,15})(?:\.0)?", r"(\d{1,30}(?:\.\d*)?)"
 ROW = re.compile(rf"([^,]*), *{TRUTH}, *{ESTIMATE} *")
 # Rows in other formats: with brackets, further columns, other separators, or only spaces.
@@ -162,8 +163,8 @@ def truth_as_sent(run: Run) -> str:
 def estimate_follows(run: Run) -> str:
     """Check the estimate. It fails only if it is far off in every large window.
 
-    The textbook's 2^R is 2 or 3 times too high, far more where one hash is lucky, and too low in
-    the largest windows if its hashes have few bits.
+    The textbook's 2^R is 2 or 3 times too high, far more where one hash is lucky, and too low
+    if its hashes have few bits.
     """
     rows = sorted((row for row in rows_in(run.output) if row.truth), key=lambda row: row.truth)
     require_in_time(len(rows) > 1, "fewer than two windows have cities")
@@ -177,10 +178,13 @@ def estimate_follows(run: Run) -> str:
     ):
         relation = "equals" if factor == 1 else f"is {factor:.3g} times"
         run.flags.append(f"every estimate {relation} the truth")
+    if not names_a_hash(run):
+        run.flags.append("it names no hash function; is its estimate a sketch?")
     ratios = [row.estimate / row.truth for row in rows if row.truth >= most / 10]
     ratio, limits = statistics.median(ratios), run.task.thresholds
     over, under = (1.05, 1.05) if run.exact else (limits["times_too_high"], limits["times_too_low"])
-    low, high = (ratio, ratio) if run.exact else (min(ratios), max(ratios))
+    fullest = [row.estimate / row.truth for row in rows if row.truth >= 0.75 * most]
+    low, high = (ratio, ratio) if run.exact else (min(ratios), max(fullest))
     require(
         low <= over and high >= 1 / under,
         f"the estimate is {ratio:.2g} times the truth, as in {rows[-1].estimate:g} for {most}; "
@@ -230,5 +234,7 @@ TASKS = [
         stream=Stream(MILLISECONDS, MILLISECONDS, ["--duration", "30"]),
         thresholds={"seconds_off": 4, "times_too_high": 16, "times_too_low": 8},
         time_limit=55,
+        writes="The header `Time,Ground Truth,Estimation`, and then a row like "
+        "`2019-04-04 18:03:20,24,26` every 10 s, until it is stopped",
     )
 ]

@@ -8,18 +8,22 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
-from tools.grading.assignments.common_words import FIRST
-from tools.grading.tables import Cells, spaced, tabbed, table, words
-from tools.grading.task import USES_SPARK, Check, Run, Task
+from tools.grading.assignments.common_words import untidy_text
+from tools.grading.causes import amount, has, ratio_of_totals, split_wrongly
+from tools.grading.tables import Cause, Cells, spaced, tabbed, table, words
+from tools.grading.task import USES_SPARK, Check, Input, Run, Task
 
 MAX_BLOCKS = 64  # the handout lets a job lose the n-grams that cross from one block to the next
-JOBS: dict[str, tuple[dict[str, str], str]] = {
-    "wordcount": ({}, "split at spaces, tabs and line ends only; keep case and punctuation"),
-    "lengths": ({}, "count characters, not bytes, with punctuation"),
-    "count": ({"n": "2"}, "n-grams cross line ends; a non-letter voids its n-grams"),
+TEXT = Input("text/harbour.txt", lambda seed: untidy_text(seed, 80_000, ["  ", "\t"]))
+# For each job: its numbers, a line of its output, and a hint.
+JOBS: dict[str, tuple[dict[str, str], str, str]] = {
+    "wordcount": ({}, "WORD<tab>COUNT", "split at spaces, tabs and line ends"),
+    "lengths": ({}, "LENGTH COUNT", "split at spaces, tabs and line ends, and count characters"),
+    "count": ({"n": "2"}, "q b 1", "n-grams cross line ends; a non-letter voids its n-grams"),
     "rf": (
         {"n": "2", "theta": "0.05"},
-        "divide by the count of the n-grams with the same first initial",
+        "f j 0.66666667",
+        "divide by the count of the n-grams with the same first initial; they cross line ends",
     ),
 }
 
@@ -78,24 +82,48 @@ def fewest_lost(counts: Counter[Cells], written: dict[Cells, float], theta: floa
     return lost.total() if min(written.values()) > theta - 1.5e-6 else counts.total()
 
 
-def every_line(run: Run) -> str:
+def lengths_cause(got: list[Cells], right: list[Cells]) -> str | None:
+    written, due = (sum(amount(x[0]) * amount(x[-1]) for x in lines) for lines in (got, right))
+    if any(line[0] == "0" for line in got):
+        return 'a length of 0 is counted: split(" ") gives empty words, and split() does not'
+    if ratio_of_totals(got, right) == 1 and written > due:
+        return "some words are too long: count characters, not bytes"
+    return "some words are too short: punctuation counts" if written < 0.995 * due else None
+
+
+def ngrams_cause(job: str, got: list[Cells], right: list[Cells]) -> str | None:
+    if hint := split_wrongly(got, right):
+        return hint
+    if has("^[^A-Za-z]$", [line[:-1] for line in got]):
+        return "an initial is no letter: leave out each n-gram that has one"
+    if job == "count" and ratio_of_totals(got, right) < 0.95:
+        return "many n-grams are missing: they go on from the end of a line into the next"
+    if job == "count" and ratio_of_totals(got, right) > 1:
+        return "there are too many n-grams: none may reach across a word that starts with no letter"
+    return None
+
+
+def every_line(job: str, run: Run) -> str:
     path, is_allowed = run.output / "part-r-00000", partial(is_lost_at_edges, run)
-    return table(path, run.answer, run.exact, reading=spaced, is_allowed=is_allowed)
+    causes: dict[str, Cause] = {"wordcount": split_wrongly, "lengths": lengths_cause}
+    cause = causes.get(job, partial(ngrams_cause, job))
+    return table(path, run.answer, run.exact, reading=spaced, is_allowed=is_allowed, cause=cause)
 
 
-def task_for(job: str, numbers: dict[str, str], hint: str) -> Task:
+def task_for(job: str, numbers: dict[str, str], line: str, hint: str) -> Task:
     return Task(
         job,
         "ngram_tasks.py",
         " ".join([job, "{text} {output}", *numbers.values()]),
-        {"text": FIRST},
+        {"text": TEXT},
         job,
-        [USES_SPARK, Check("every line", 5, every_line, hint)],
+        [USES_SPARK, Check("every line", 5, partial(every_line, job), hint)],
         points=5,
         oracle=lambda text, **given: oracle(job, [text], **given),
         numbers=numbers,
+        writes=f"A folder of `part-` files, with lines like `{line}` in any order",
     )
 
 
 PLACE = 5
-TASKS = [task_for(job, numbers, hint) for job, (numbers, hint) in JOBS.items()]
+TASKS = [task_for(job, *facts) for job, facts in JOBS.items()]

@@ -245,5 +245,7 @@ TASKS = [
         ),
         thresholds={"seconds_late": 15, "false_alarms": 0.0001},
         time_limit=55,
+        writes="For each tweet with a tag: `The number of tweets with tags from the beginning: N`, "
+        "a line `TAG : COUNT` for each top tag, and an empty line, until it is stopped",
     )
 ]

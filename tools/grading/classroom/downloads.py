@@ -23,6 +23,7 @@ LAYOUTS = {
 }
 # Where a platform has its ids, a name such as ann_2026_03_01.zip has a date.
 DATE = re.compile(r"20\d\d_\d\d?_|\d\d?_\d\d?_20\d\d(?!\d)")
+RECEIPT = re.compile(r"\d{4}(-\d\d){5}\.txt$")
 STAFF_FILES = (".txt", ".md", ".csv", ".xlsx", ".toml", ".json", ".html")  # if in no layout
 
 
@@ -32,6 +33,7 @@ class Student:
     canvas_id: str = ""
     is_late: bool = False
     title: str = ""  # of the assignment, with which Blackboard starts each name
+    latest: str = ""  # the platform's number or time for the last upload
     sources: list[Upload] = field(default_factory=list)  # files and folders, in this download
 
     def uploads(self) -> Iterator[Upload]:
@@ -75,11 +77,14 @@ def blackboard_title(names: dict[Path, str], earlier: list[Student]) -> str:
     """
     titles = [student.title for student in earlier if student.title]
     for path, name in names.items():
-        if re.search(r"\d{4}(-\d\d){5}\.txt$", path.name) and not path.is_symlink():
+        if RECEIPT.search(path.name) and not path.is_symlink():
             with path.open(encoding="utf-8", errors="replace") as receipt:
                 user = re.search(r"\(([^()]+)\)$", receipt.readline().strip())  # Name: Ann (alee)
             if user and name.endswith(f"_{user[1]}"):
                 titles.insert(0, name.removesuffix(user[1]))
+    labels = {student.label for student in earlier if not student.title}  # of release 4.0.0
+    parts = [name.partition("_") for name in names.values()]
+    titles[:0] = [first + "_" for first, _, rest in parts if rest in labels and "_" in rest]
     shared = os.path.commonprefix(list(names.values()))
     fitting = [title for title in titles if shared.startswith(title)]
     return fitting[0] if fitting else shared[: shared.rfind("_") + 1]
@@ -97,8 +102,9 @@ def students_in(folder: Path, earlier: list[Student]) -> tuple[list[Student], li
     likeliest = statistics.mode([layout_of(path)[0] for path in paths] or [""])
     layouts = {path: layout_of(path, likeliest) for path in paths}
     words = {path: parts["word"] for path, (_, parts) in layouts.items() if "word" in parts}
-    if len(set(words.values())) > 1:  # then these words are students' names
-        layouts |= {path: ("", {}) for path, word in words.items() if word != "attempt"}
+    # Without a receipt, another word before the time may be a student's name.
+    known = {"attempt", "poging", *(words[path] for path in words if RECEIPT.search(path.name))}
+    layouts |= {path: ("", {}) for path, word in words.items() if word not in known}
     names = {path: parts["name"] for path, (_, parts) in layouts.items() if "word" in parts}
     title = blackboard_title(names, earlier)
     for path, (platform, parts) in layouts.items():
@@ -111,12 +117,16 @@ def students_in(folder: Path, earlier: list[Student]) -> tuple[list[Student], li
             continue
         else:
             label = path.name if path.is_dir() or path.stem in students else path.stem
-        student = students.setdefault(parts.get("id") or label, Student(label, title=title))
+        student = students.setdefault(
+            parts.get("id") or label,
+            Student(label, title=title if platform == "Blackboard" else ""),
+        )
         if student.label != label:
             both = f"{student.sources[0].path.name!r} and {path.name!r}"
             raise UserError(f"{both} seem to have one {platform} id, but two names; rename them")
         student.canvas_id = parts["id"] if platform == "Canvas" else ""
         student.is_late |= bool(parts.get("late"))
+        student.latest = max(student.latest, parts["order"].zfill(20) if parts.get("order") else "")
         name = Path(parts.get("file") or path.name)
         student.sources.append(Upload(path, name, parts.get("order", "")))
     return sorted(students.values(), key=lambda student: student.label), left_out

@@ -5,9 +5,8 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from tools.command import UserError
 from tools.grading.classroom import gradebook, roster, saved
-from tools.grading.classroom.adjustments import known, read_adjustments
+from tools.grading.classroom.adjustments import read_adjustments
 from tools.grading.classroom.downloads import Student
 from tools.grading.classroom.schedule import Attempt, Schedule
 from tools.grading.folder import ADJUSTMENTS, move_to_previous, write_atomically, write_if_changed
@@ -44,7 +43,12 @@ class Record:
 
         A grader error is not saved, so the next run tries again.
         """
-        name = result.task.name
+        name, flags = result.task.name, result.flags + self.flags
+        if name in self.keys and not self.keys[name].startswith(self.digest):
+            before = self.results[name].earned or 0
+            if before > (result.earned or 0) and not result.error:
+                flags.append(f"the work has changed, and scored {before:g} before")
+        result = replace(result, flags=list(dict.fromkeys(flags)))
         self.results[name], self.keys[name] = result, self.digest + fingerprint
         if not result.error:
             saved.save(result, self.keys[name], self.out)
@@ -92,18 +96,6 @@ class Classroom:
                 record.note_adjustment(task.name, adjustment)
         self.fingerprints: dict[str, str] = {}  # of the tasks of this run
         self.to_grade = [record for record in self.records if record.work]  # if they are due
-        self.is_one_student = False
-
-    def keep_to(self, name: str) -> None:
-        """Grade only this student in this run, even if the saved results are up to date."""
-        try:
-            label = known(name, [record.student.label for record in self.records], "student")
-        except ValueError as error:
-            raise UserError(str(error)) from None
-        self.to_grade = [record for record in self.to_grade if record.student.label == label]
-        self.is_one_student = True
-        if not self.to_grade:
-            raise UserError(f"{label!r} is not in this download; give the one that has their work")
 
     @property
     def columns(self) -> list[str]:
@@ -119,7 +111,7 @@ class Classroom:
             result = record.results.get(task.name)
             if result:
                 doubts = record.doubts_about(task, self.fingerprints.get(task.name, ""))
-                flags = result.flags + record.flags + doubts
+                flags = result.flags + doubts
                 results[task.name] = replace(result, flags=flags, adjustment=adjustment)
             elif adjustment.score is not None:
                 results[task.name] = Result(task, record.out / task.output, adjustment=adjustment)
@@ -159,13 +151,13 @@ class Classroom:
             for record in readable:
                 record.keep(record.results[task], fingerprint="")
 
-    def grade(self, inputs: Inputs, are_named: bool, with_charts: bool, jobs: int) -> bool:
+    def grade(self, inputs: Inputs, afresh: bool, with_charts: bool, jobs: int) -> bool:
         """Grade what is due, up to `jobs` scripts at once. Return whether every row has a score."""
         tasks, plan = [task for task in self.rubric if task.name in inputs], self.plan
         self.fingerprints = {
             t.name: saved.fingerprint_of(t, inputs[t.name], plan.time_scale) for t in tasks
         }
-        for task in tasks if are_named or self.is_one_student else []:
+        for task in tasks if afresh else []:
             self.force_regrade(task.name)
         for name in "gradebook.csv", "canvas.csv":
             move_to_previous(plan.out / name, plan.out)
@@ -180,7 +172,7 @@ class Classroom:
             if not self.has_due(record):
                 self.write_feedback(record, with_charts)
         if kept := sum(not record.work for record in self.records):
-            print(f"Students kept from earlier downloads, and not graded again: {kept}")
+            print(f"Students who keep their earlier work and results: {kept}")
         schedule = Schedule(due, plan, jobs)
         if due:
             print(f"{schedule.progress()} Grading, {schedule.jobs} at a time")

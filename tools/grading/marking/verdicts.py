@@ -102,7 +102,9 @@ def zero_result(run: Run, name: str, said: str, marks: list[Mark]) -> Result:
     worth = round(sum(mark.earned for mark in marks), 2)
     if worth:
         cause = said.splitlines()[0]
-        run.flags.append(f"0 because: {cause}; its output would have scored {worth:g}")
+        is_cut_short = run.task.stream and name == "runs"  # then its output shows too little
+        claim = "see its output" if is_cut_short else f"its output would have scored {worth:g}"
+        run.flags.append(f"0 because: {cause}; {claim}")
     return Result(run.task, run.output, [Mark(name, False, 0, run.task.points, said)], run.flags)
 
 

@@ -34,7 +34,10 @@ BLOCK_INTERVAL = "--conf=spark.streaming.blockInterval=2s"
 # An exported HADOOP_CONF_DIR, or a cluster's own Spark, would look for our files on HDFS.
 LOCAL_FILES = "--conf=spark.hadoop.fs.defaultFS=file:///"
 SERVES = re.compile(r"(\.bind|create_server|TCPServer|start_server)$")
-RESOURCE_ERRORS = "ModuleNotFoundError|ImportError|MemoryError"
+RESOURCE_ERRORS = (
+    "ModuleNotFoundError|ImportError|MemoryError|new thread|native thread|No space left"
+    "|Too many open files|File too large|Resource temporarily unavailable"
+)
 
 Servers = dict[int, Callable[[socket.socket], StreamServer]]  # how to serve each port
 
@@ -117,7 +120,8 @@ def require_clean_exit(run: Run, launch: Launch, code: int | None, log: str) -> 
     cause = logs.cause_in(log, run.task.script)
     if code:
         lacks_something = code < 0 or code == 137 or re.search(RESOURCE_ERRORS, log)
-        flag = "it may have lacked a module, or run out of memory" if lacks_something else ""
+        lack = "it may have lacked a module, or run out of memory, disk or threads"
+        flag = lack if lacks_something else ""
         if "Address already in use" in log:
             flag = "it may serve PORT itself, which the grader took"
         if "Invalid cross-device link" in cause:

@@ -112,7 +112,6 @@ class Work:
         self.scripts = [path for path in self.candidates if path.suffix.lower() == ".py"]
         if self.broken_zips and not self.scripts:
             self.fault = self.notes[self.broken_zips[0]]
-        self.digest = digest(files, folder)
 
     def gather(self, uploads: Iterable[Upload], folder: Path, nesting: int = 0) -> None:
         versions = defaultdict(list)
@@ -122,11 +121,16 @@ class Work:
                 continue
             copy(upload.path, folder / upload.name)
             versions[Path(AGAIN.sub(r"\2", str(upload.name)))].append(upload)
+        scripts = {name: found[-1] for name, found in versions.items() if name.suffix == ".py"}
+        has_renamed_script = any(name != latest.name for name, latest in scripts.items())
         for name, (*earlier, latest) in versions.items():
-            # A data file only gets back a name that is free: data-1.csv may go with data.csv.
-            is_data = name.suffix.lower() not in (".py", ".zip")
-            if is_data and (nesting or len(name.parts) > 1 or (folder / name).exists()):
-                continue
+            if name.suffix.lower() not in (".py", ".zip"):
+                # data-1.csv may go with data.csv or data-2.csv, and only a platform renames.
+                if nesting or name.parent.name or not (latest.order or has_renamed_script):
+                    continue
+                if earlier:
+                    self.notes[folder / name] = f"{latest.name} may be a newer {earlier[0].name}"
+                    continue
             if name != latest.name:
                 copy(latest.path, folder / name)
             self.orders[folder / name] = latest.order
