@@ -38,14 +38,10 @@ from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.accumulators import AddingAccumulatorParam
 
 MAX_N = 100
-BLOCK_BYTES = 2**17
-NEEDS_HADOOP = re.compile(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$")  # a URI, or compressed
 
 # Tables for bytes.translate.
 SPACES = b" \t\n\r\f"
 LETTERS = bytes(0 if b in SPACES else b if bytes([b]).isalpha() else ord("?") for b in range(256))
-INITIALS = b"?" + string.ascii_letters.encode()
-DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # all bytes of a character but its first
 
 
@@ -99,13 +95,15 @@ def count_items(batches: Iterable[Iterable[Any]]) -> Iterator[Tuple[Any, int]]:
     yield from counts.items()
 
 
-def word_lengths(text: bytes) -> List[int]:
-    r"""Return each word's length in characters. UTF-8's continuation bytes do not count.
+def count_lengths(text: bytes) -> Dict[int, int]:
+    r"""Count the words of each length in characters. UTF-8's continuation bytes do not count.
 
-    >>> word_lengths("a caf\xe9".encode())
-    [1, 4]
+    Where NumPy is installed, count_lengths_with_numpy runs in its place: edit both, or has_numpy.
+
+    >>> dict(count_lengths("a caf\xe9 or two ends".encode()))
+    {1: 1, 4: 2, 2: 1, 3: 1}
     """
-    return list(map(len, words(text.translate(None, CONTINUATION_BYTES))))
+    return Counter(map(len, words(text.translate(None, CONTINUATION_BYTES))))
 
 
 def initials(text: bytes) -> bytes:
@@ -133,7 +131,7 @@ def ngrams(letters: bytes, n: int) -> Iterable[Any]:
 def count_ngrams(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
     """Count every sequence of n initials that lies within a run, and has no "?".
 
-    Where NumPy is installed, count_ngrams_with_numpy runs in its place: edit both, or has_numpy.
+    Where NumPy is installed, count_ngrams_with_numpy replaces it up to n = 10: edit both.
 
     >>> list(count_ngrams([b"abab", b"c?d"], 2))
     [(b'ab', 2), (b'ba', 1)]
@@ -179,49 +177,12 @@ def crossing_runs(edges: Iterable[Edges], n: int) -> Iterator[bytes]:
         before[split.file] = last_letters(before[split.file] + last, n - 1)
 
 
-# ---- The two slow steps again, with NumPy, for the executors that have it ----
-
-
-def has_numpy() -> bool:
-    """Return whether this process can import NumPy. An executor may differ from the driver."""
-    return find_spec("numpy") is not None
-
-
-def initials_with_numpy(text: bytes) -> bytes:
-    """Return initials(text) without a Python loop. LETTERS turns white space into 0."""
-    import numpy
-
-    chars = numpy.frombuffer((b" " + text).translate(LETTERS), numpy.uint8)
-    starts_a_word = (chars[:-1] == 0) & (chars[1:] != 0)
-    return chars[1:].compress(starts_a_word).tobytes()
-
-
-def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
-    """Return count_ngrams(runs, n), using a table with one cell for each possible n-gram."""
-    import numpy
-
-    base = len(INITIALS)
-    table = numpy.zeros((base,) * n, numpy.int64)
-    for letters in (letters for letters in runs if len(letters) >= n):
-        digits = numpy.frombuffer(letters.translate(DIGITS), numpy.uint8)
-        cells = numpy.zeros(len(digits) - n + 1, numpy.int32)
-        for i in range(n):  # an n-gram's cell is its digits, read as one number
-            cells = cells * base + digits[i:i + len(cells)]
-        table += numpy.bincount(cells, minlength=table.size).reshape(table.shape)
-    table = table[(slice(1, None),) * n]  # without the digit of "?"
-    for cell, count in zip(numpy.argwhere(table).tolist(), table[table > 0].tolist()):
-        yield bytes([INITIALS[digit + 1] for digit in cell]), count
-
-
-# ---- The jobs, on RDDs ----
-
-
 def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, int]]":
     """Count the n-grams within and across splits, leaving out any that has a "?"."""
     edges: Any = blocks.context.accumulator([], AddingAccumulatorParam([]))
 
     def count(part: Iterable[Block]) -> Iterator[Any]:
-        counter = count_ngrams_with_numpy if has_numpy() and n <= 3 else count_ngrams
+        counter = count_ngrams_with_numpy if has_numpy() and n * BITS < 64 else count_ngrams
         return counter(overlapping_runs(part, n, lambda found: edges.add([found])), n)
 
     inside = blocks.mapPartitions(count).persist(StorageLevel.DISK_ONLY)
@@ -240,7 +201,7 @@ def relative_frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "
 
     def with_frequency(pair: Tuple[bytes, int]) -> Iterator[Tuple[bytes, str]]:
         ngram, count = pair
-        if theta <= Fraction(count, totals[ngram[:1]]):
+        if count * theta.denominator >= theta.numerator * totals[ngram[:1]]:  # exact, and fast
             yield ngram, f"{count / totals[ngram[:1]]:.8f}".rstrip("0").rstrip(".")
 
     return counts.flatMap(with_frequency)
@@ -265,8 +226,9 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction,
         counts = blocks.map(utf8_text).map(words).mapPartitions(count_items).reduceByKey(add, tasks)
         return (f"{word.decode()}\t{count}\n" for word, count in collect_sorted(counts))
     if job == "lengths":
-        lengths = blocks.map(utf8_text).map(word_lengths)
-        totals = lengths.mapPartitions(count_items).reduceByKeyLocally(add)  # too few to shuffle
+        lengths = blocks.map(utf8_text).mapPartitions(lambda texts: count_items(
+            map(count_lengths_with_numpy if has_numpy() else count_lengths, texts)))
+        totals = lengths.reduceByKeyLocally(add)  # too few to shuffle
         return (f"{length} {count}\n" for length, count in sorted(totals.items()))
     counts = ngram_counts(blocks, n, tasks)  # a bad byte is no letter in any encoding
     rows = collect_sorted(relative_frequencies(counts, theta) if job == "rf" else counts)
@@ -317,6 +279,19 @@ def fraction(text: str) -> Fraction:
 
 # ==== You may stop reading here. The rest reads the input and writes the output. ====
 
+BLOCK_BYTES = 2**17
+NEEDS_HADOOP = re.compile(r"^\w+:|\.(gz|bz2|deflate|lz4|snappy|zst)$")  # a URI, or compressed
+
+
+def chunks(items: Iterable[Any], size: int) -> Iterator[List[Any]]:
+    """Split items into lists of this size. The last may be shorter.
+
+    >>> list(chunks("abc", 2))
+    [['a', 'b'], ['c']]
+    """
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
 
 def split_into_blocks(text: Any, start: int, stop: int) -> Iterator[bytes]:
     """Yield text[start:stop] in blocks. A cut inside a word moves on to that word's end.
@@ -344,9 +319,8 @@ def make_block(split: Split, text: bytes) -> Block:
 
 def blocks_from_lines(split: Split, lines: Iterable[bytes]) -> Iterator[Block]:
     """Yield the blocks of a split's lines, turning U+FFFD back into an invalid byte."""
-    rest = iter(lines)
-    for first in rest:  # one long text is split much faster than many short ones
-        data = b" ".join([first, *islice(rest, 1000)]).replace("\ufffd".encode(), b"\xff")
+    for batch in chunks(lines, 3000):  # one long text is split much faster than many short ones
+        data = b" ".join(batch).replace("\ufffd".encode(), b"\xff")
         yield from (make_block(split, text) for text in split_into_blocks(data, 0, len(data)))
 
 
@@ -381,6 +355,8 @@ def read_blocks(sc: SparkContext, files: "Files") -> "RDD[Block]":
     splits = splits_of(lines)
     if not any(NEEDS_HADOOP.search(split.file) for split in splits):
         filled = [split for split in splits if split.length]
+        # Each task sends all its distinct items on, so where the cores are known, one each is best.
+        tasks = sc.defaultParallelism if str(sc.master).startswith("local") else tasks
         # coalesce shares the splits more evenly than parallelize would.
         return sc.parallelize(filled, len(filled) or 1).coalesce(tasks).flatMap(blocks_from_disk)
     if len(splits) > 100 and all(split.length < 2**20 for split in splits):
@@ -397,6 +373,65 @@ def utf8_text(block: Block) -> bytes:
         near = block.text[max(error.start - 20, 0):]
         require_utf8(near.decode(errors="replace"), block.split.file)
     return block.text
+
+
+# ---- The slow steps again, with NumPy, for the executors that have it ----
+
+INITIALS = b"?" + string.ascii_letters.encode()
+DIGITS = bytes(max(INITIALS.find(b), 0) for b in range(256))  # an initial's place in INITIALS
+BITS = 6  # for one digit, so that 10 fit a 64-bit number
+
+
+def has_numpy() -> bool:
+    """Return whether this process can import NumPy. An executor may differ from the driver."""
+    return find_spec("numpy") is not None
+
+
+def initials_with_numpy(text: bytes) -> bytes:
+    """Return initials(text) without a Python loop. LETTERS turns white space into 0."""
+    import numpy
+
+    chars = numpy.frombuffer((b" " + text).translate(LETTERS), numpy.uint8)
+    starts_a_word = (chars[:-1] == 0) & (chars[1:] != 0)
+    return chars[1:].compress(starts_a_word).tobytes()
+
+
+def count_lengths_with_numpy(text: bytes) -> Dict[int, int]:
+    """Return count_lengths(text), from the distances between white space."""
+    import numpy
+
+    chars = numpy.frombuffer((b" %s " % text).translate(LETTERS, CONTINUATION_BYTES), numpy.uint8)
+    counts = numpy.bincount(numpy.diff(numpy.flatnonzero(chars == 0)) - 1)
+    return {n: int(counts[n]) for n in numpy.flatnonzero(counts).tolist() if n}
+
+
+def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[bytes, int]]:
+    """Return count_ngrams(runs, n), by sorting. An n-gram's code has its initials as digits."""
+    import numpy
+
+    def encode(letters: bytes) -> Any:
+        digits = numpy.frombuffer(letters.ljust(n, b"?").translate(DIGITS), numpy.uint8)
+        codes = numpy.zeros(len(digits) - n + 1, "int32" if n * BITS < 32 else "int64")
+        for i in range(n):
+            codes <<= BITS
+            codes |= digits[i:i + len(codes)]
+        return codes
+
+    def decode(codes: Any, counts: Any) -> Any:
+        digits = numpy.array([codes >> i * BITS & 2**BITS - 1 for i in range(n)][::-1], "uint8").T
+        kept = digits.all(axis=1)  # the digit of "?" is 0
+        letters = digits[kept].tobytes().translate(INITIALS.ljust(256))
+        return zip(numpy.frombuffer(letters, f"S{n}").tolist(), counts[kept].tolist())
+
+    codes = counts = nothing = numpy.zeros(0, numpy.int64)
+    for batch in chunks(runs, 200):
+        new_codes, new_counts = numpy.unique(encode(b"?".join(batch)), return_counts=True)
+        codes, places = numpy.unique(numpy.append(codes, new_codes), return_inverse=True)
+        counts = numpy.bincount(places, numpy.append(counts, new_counts)).astype(numpy.int64)
+        if len(codes) > 1_000_000:  # to bound memory
+            yield from decode(codes, counts)
+            codes = counts = nothing
+    yield from decode(codes, counts)
 
 
 # ---- Spark and files: the same in each batch script, since each must run alone ----
@@ -548,10 +583,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files, in splits that the tasks can share evenly."""
-    uris = ",".join(escape_glob(to_uri(name)) for name in files)
-    tasks = task_count(sc, files)
-    splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
+    uris, tasks = ",".join(escape_glob(to_uri(name)) for name in files), task_count(sc, files)
+    if uris.startswith("file:"):  # its blocks are small, so each task gets several
+        tasks *= math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)
+    return sc.textFile(uris, tasks, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:

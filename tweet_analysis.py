@@ -896,10 +896,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files, in splits that the tasks can share evenly."""
-    uris = ",".join(escape_glob(to_uri(name)) for name in files)
-    tasks = task_count(sc, files)
-    splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
+    uris, tasks = ",".join(escape_glob(to_uri(name)) for name in files), task_count(sc, files)
+    if uris.startswith("file:"):  # its blocks are small, so each task gets several
+        tasks *= math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)
+    return sc.textFile(uris, tasks, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:

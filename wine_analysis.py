@@ -30,7 +30,7 @@ from functools import lru_cache, partial
 from itertools import chain, islice
 from operator import add, iadd, itemgetter
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Set, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set, Tuple
 
 from pyspark import RDD, SparkConf, SparkContext, StorageLevel
 from pyspark.accumulators import AddingAccumulatorParam
@@ -404,6 +404,9 @@ COLUMNS = ["index", "country", "description", "designation", "points", "price", 
            "region1", "region2", "variety", "winery", "quantity", "user", "datetime"]
 SALE, TRANSACTION = ["index", "winery", "variety", "price", "quantity"], ["user", "datetime"]
 MAX_CELL = 4_000_000  # characters
+HEAD_LINES = 100  # these tell a file's layout
+MIN_SPLIT_BYTES = 2**23  # a smaller file is read sooner than it is shared
+MIN_SPLIT_SETTING = "mapreduce.input.fileinputformat.split.minsize"
 MAX_TITLE = 5  # non-empty cells in a row above the header; a purchase has more
 # Between tabs, a cell such as: "Lovely" says the maker. Databases do not quote such a cell.
 QUOTES_AS_TEXT = re.compile(r'(?<![^\t]) *"[^"\t\n]+" *[^"\s][^\t\n]*')
@@ -558,28 +561,38 @@ class RowReader:
                     self.skipped[bad.args[-1]] += 1
 
 
+def csv_lines(lines: Iterable[str]) -> Iterator[str]:
+    """End each line, as a quoted cell may go on in the next. csv takes no NUL."""
+    return (line.replace("\0", "\ufffd") + "\n" for line in lines)
+
+
 def read_file(lines: Iterable[str], source: str, skip_bad_rows: bool,
-              report: Callable[[FileReport], None]) -> Iterator[Purchase]:
-    """Yield the purchases of one file, and then call `report`."""
+              report: Callable[[FileReport], None], file_head: Sequence[str] = (),
+              is_first: bool = True) -> Iterator[Purchase]:
+    """Yield the purchases of one file, and then call `report`.
+
+    To read one split of a file, give the file's first lines. It raises if the cut could matter.
+    """
     csv.field_size_limit(MAX_CELL)
-    lines = iter(lines)
-    first = next(lines, "")
-    if "\0" in first:  # UTF-16, or an archive
-        require_utf8(first, source)
-    # A quoted cell may go on in the next line, and csv takes no NUL.
-    ended = (line.replace("\0", "\ufffd") + "\n" for line in chain([first], lines))
-    head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in islice(ended, 100)]
+    rest = iter(lines)
+    head = list(islice(rest, HEAD_LINES) if is_first else file_head)
+    if head and "\0" in head[0]:  # UTF-16, or an archive
+        require_utf8(head[0], source)
+    head = ["\n" if re.fullmatch("sep=.\n", line) else line for line in csv_lines(head)]
     delimiter, title, top = detect_layout(head)
-    body: Iterable[str] = chain(head[title:], ended)
+    body: Iterable[str] = chain(head[title:] if is_first else [], csv_lines(rest))
     if delimiter == "\t":
         body = map(partial(QUOTES_AS_TEXT.sub, lambda m: '"%s"' % m[0].replace('"', '""')), body)
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     reader = RowReader(delimiter)
     try:
         has_header = any(map(is_header, csv.reader(head, delimiter=delimiter)))
-        if not has_header and not any(number_readings(cell.strip()) for cell in top):
-            reader.set_header(top)  # a header of other names: this says which ones it lacks
+        if is_header(top) or not (has_header or any(map(number_readings, map(str.strip, top)))):
+            reader.set_header(top)  # for a header of other names, this says which ones it lacks
+        first_order = reader.order
         yield from reader.read_rows(rows, skip_bad_rows)
+        if file_head and (len(head) < len(file_head) or reader.order != first_order):
+            raise BadInput("the next split cannot know its columns")
     except csv.Error as error:
         cause = "a quote is out of place or never closed, or a cell is too long"
         raise BadInput(f"{source}, by line {title + rows.line_num}: {cause} ({error})") from None
@@ -592,28 +605,52 @@ def read_file(lines: Iterable[str], source: str, skip_bad_rows: bool,
     report(FileReport(reader.examples, reader.skipped))
 
 
-def read_summaries(sc: Any, files: "Files", source: str, skip_bad_rows: bool) -> "RDD[Summary]":
-    """Return summaries of all the purchases in these files, after reading and checking them."""
-    # A quoted cell may hold line breaks, so each file must be one partition.
-    settings = sc._jsc.hadoopConfiguration()
-    settings.setLong("mapreduce.input.fileinputformat.split.minsize", sys.maxsize)
-    files = {name: size for name, size in files.items() if size} or files  # Spark skips empty ones
-    names, found = list(files), sc.accumulator([], AddingAccumulatorParam([]))
+def read_in_splits(sc: Any, files: "Files", skip_bad_rows: bool,
+                   split_bytes: int) -> Tuple["RDD[Summary]", List[FileReport]]:
+    """Summarise and check all purchases. Only files above `split_bytes` are shared among tasks."""
+    settings, found = sc._jsc.hadoopConfiguration(), sc.accumulator([], AddingAccumulatorParam([]))
 
-    def summarise(index: int, file: Iterable[bytes]) -> Iterator[Summary]:
-        gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
-        text = map(bytes.decode, file)  # faster than Spark's own decoding
-        rows = read_file(text, names[index], skip_bad_rows, lambda one: found.add([(index, one)]))
-        return map(summarise_purchases, chunks(rows, ROWS_PER_BATCH))
+    def read(names: List[str], is_split: bool) -> "RDD[Summary]":
+        lines = read_lines(sc, {name: files[name] for name in names}, use_unicode=False)
+        head = list(map(bytes.decode, lines.take(HEAD_LINES))) if is_split else []
 
-    lines = read_lines(sc, files, use_unicode=False)
+        def summarise(index: int, split: Iterable[bytes]) -> Iterator[Summary]:
+            gc.set_threshold(100_000)  # or Python keeps searching a batch of rows for garbage
+            name, start = (names[0], index) if is_split else (names[index], 0)
+            rows = read_file(map(bytes.decode, split), name, skip_bad_rows,
+                             lambda report: found.add([((name, start), report)]), head, start == 0)
+            return map(summarise_purchases, chunks(rows, ROWS_PER_BATCH))
+
+        return lines.mapPartitionsWithIndex(summarise)
+
+    settings.setLong(MIN_SPLIT_SETTING, split_bytes)
+    parts = [read([name], True) for name, size in files.items() if size > split_bytes]
+    small = [name for name, size in files.items() if 0 < size <= split_bytes]
     # With coalesce, small files share a task, and each is still read on its own.
-    summaries = lines.mapPartitionsWithIndex(summarise).coalesce(task_count(sc, files))
-    is_empty = summaries.persist(StorageLevel.DISK_ONLY).count() == 0
+    summaries = sc.union(parts + [read(small, False)] if small else parts or [sc.emptyRDD()])
+    summaries = summaries.coalesce(task_count(sc, files)).persist(StorageLevel.DISK_ONLY)
+    summaries.count()
+    settings.unset(MIN_SPLIT_SETTING)
     reports = [one for _, one in sorted(dict(found.value).items())]  # a task may have run twice
     require_one_style({fit: cell for report in reports for fit, cell in report.examples.items()})
+    return summaries, reports
+
+
+def read_summaries(sc: Any, files: "Files", source: str, skip_bad_rows: bool) -> "RDD[Summary]":
+    """Return summaries of all purchases. If reading in splits fails, read each file in one task.
+
+    A split may end inside a quoted cell, which csv refuses. Nor does a split know its line numbers.
+    """
+    split_bytes = max(math.ceil(sum(files.values()) / task_count(sc, files)), MIN_SPLIT_BYTES)
+    try:
+        summaries, reports = read_in_splits(sc, files, skip_bad_rows, split_bytes)
+    except Exception as error:
+        if not describe_error(error) or max(files.values()) <= split_bytes:
+            raise
+        summaries, reports = read_in_splits(sc, files, skip_bad_rows, sys.maxsize)
     skipped: "Counter[str]" = sum((Counter(report.skipped) for report in reports), Counter())
-    if is_empty:
+    # Each purchase leaves the example of a date.
+    if not any(fit.hint == DATE_HINT for report in reports for fit in report.examples):
         why = "; run without --skip-bad-rows to see why" if skipped else ""
         raise BadInput(f"{source} holds no purchase{why}")
     if skip_bad_rows:
@@ -771,10 +808,10 @@ def task_count(sc: SparkContext, files: Files) -> int:
 
 def read_lines(sc: SparkContext, files: Files, use_unicode: bool = True) -> "RDD[Any]":
     """Return the lines of these files, in splits that the tasks can share evenly."""
-    uris = ",".join(escape_glob(to_uri(name)) for name in files)
-    tasks = task_count(sc, files)
-    splits_per_task = math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)  # the same for all
-    return sc.textFile(uris, tasks * splits_per_task, use_unicode)
+    uris, tasks = ",".join(escape_glob(to_uri(name)) for name in files), task_count(sc, files)
+    if uris.startswith("file:"):  # its blocks are small, so each task gets several
+        tasks *= math.ceil(sum(files.values()) / tasks / BYTES_PER_SPLIT)
+    return sc.textFile(uris, tasks, use_unicode)
 
 
 def replace_locally(draft: Path, name: str) -> None:

@@ -18,6 +18,7 @@ from pyspark import RDD, SparkContext
 
 
 def word_counts(lines: "RDD[str]") -> "RDD[Tuple[str, int]]":
+    """Return (word, count). Words lie between white space, and keep their case and punctuation."""
     # BEGIN SOLUTION
     return lines.flatMap(str.split).map(lambda word: (word, 1)).reduceByKey(add)
     # END SOLUTION
@@ -53,6 +54,7 @@ def ngrams(lines: Iterable[str], n: int) -> Iterator[str]:
 
 
 def ngram_counts(lines: "RDD[str]", n: int) -> "RDD[Tuple[str, int]]":
+    """Return (initials, count) for the n-grams of each partition."""
     # BEGIN SOLUTION
     found = lines.mapPartitions(lambda partition: ngrams(partition, n))
     return found.map(lambda ngram: (ngram, 1)).reduceByKey(add)

@@ -25,7 +25,9 @@ PARAMETERS = [(rng.randrange(1, PRIME), rng.randrange(PRIME)) for _ in range(HAS
 
 
 def positions(city: str) -> List[int]:
-    """Return a city's place in the array under each hash function.
+    """Return a city's place in the array under each hash function, such as (a * x + b) % p % m.
+
+    binascii.hexlify turns a name into a number x. The functions must be the same in every call.
 
     >>> positions("Tempe") == positions("Tempe"), positions("Tempe") == positions("Mesa")
     (True, False)

@@ -63,7 +63,10 @@ def write_row(end: datetime, window: "RDD[str]") -> None:
 
 
 def start(sc: SparkContext, port: int) -> None:
-    """Read batches of 5 s, and call write_row every 10 s with the cities of the last 30 s."""
+    """Read batches of 5 s, and call write_row every 10 s with the cities of the last 30 s.
+
+    Each line from the port on localhost is a business as JSON, with a "city".
+    """
     # BEGIN SOLUTION
     ssc = StreamingContext(sc, 5)
     cities = ssc.socketTextStream("localhost", port).map(lambda line: json.loads(line)["city"])

@@ -3,7 +3,7 @@
     spark-submit tweet_analysis.py INPUT OUTPUT_DIR
 
 INPUT has a tweet of Twitter's API v1.1 on each line. A tweet's tags are its entities.hashtags, in
-lower case. A trending topic is a tweet's whole list of tags, counted by day.
+lower case. A trending topic is a tweet's whole list of tags, joined by commas, on one day.
 
 The full script adds other forms of tweets, the tags that retweets lose, and trends as rises.
 """

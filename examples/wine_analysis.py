@@ -26,7 +26,7 @@ TOTALS = {"bottles_sold": (WINE, BOTTLES), "winery_bottles_sold": (WINERY, BOTTL
 
 
 def read_purchases(lines: "RDD[str]") -> "RDD[Row]":
-    """Return a tuple of the six fields above for each row. A winery's case does not matter."""
+    """Return a tuple of the six fields above for each row, with the winery in lower case."""
     # BEGIN SOLUTION
     def purchase(cells: List[str]) -> Row:
         variety, winery, quantity, user, time = cells[9:]
@@ -38,7 +38,7 @@ def read_purchases(lines: "RDD[str]") -> "RDD[Row]":
 
 
 def totals(purchases: "RDD[Row]", key: int, amount: int, variety: str) -> List[Row]:
-    """Return the sum of the field `amount` for each value of `key`, for one variety or all."""
+    """Return the sum of the field `amount` for each `key`, for one variety or, with "", all."""
     # BEGIN SOLUTION
     if variety:
         purchases = purchases.filter(lambda purchase: purchase[VARIETY] == variety)
@@ -81,8 +81,8 @@ def write(path: str, rows: List[Row]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("paths", nargs="*")
-    for option in "--input", "--output", "--variety", "--runner":
-        parser.add_argument(option)
+    for option in "--input", "--output", "--variety", "--runner":  # the last is only for Beam
+        parser.add_argument(option, default="")
     for name in [*TOTALS, "purchased_together"]:
         parser.add_argument("--" + name, dest="analysis", action="store_const", const=name)
     args = parser.parse_args()

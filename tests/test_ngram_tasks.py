@@ -4,6 +4,7 @@ import sys
 import venv
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -93,10 +94,29 @@ def test_numpy_finds_the_same_initials(text):
     assert ngram_tasks.initials_with_numpy(text) == ngram_tasks.initials(text)
 
 
-@given(st.lists(st.text("aAzZ?", max_size=12).map(str.encode), max_size=4), st.integers(1, 3))
-def test_numpy_counts_the_same_ngrams(runs, n):
-    plain = sorted(ngram_tasks.count_ngrams(runs, n))
-    assert sorted(ngram_tasks.count_ngrams_with_numpy(runs, n)) == plain
+@given(TEXT.map(str.encode))
+def test_numpy_counts_the_same_lengths(text):
+    assert ngram_tasks.count_lengths_with_numpy(text) == ngram_tasks.count_lengths(text)
+
+
+def added_up(pairs):
+    return sum((Counter({ngram: count}) for ngram, count in pairs), Counter())
+
+
+@pytest.mark.parametrize("n", range(1, 11))
+@given(st.lists(st.text("aAzZZZ?", max_size=30).map(str.encode), max_size=4), st.integers(1, 120))
+def test_numpy_counts_the_same_ngrams(n, runs, copies):
+    runs = [*runs, b"Z" * 11] * copies
+    plain = added_up(ngram_tasks.count_ngrams(runs, n))
+    assert added_up(ngram_tasks.count_ngrams_with_numpy(runs, n)) == plain
+
+
+def test_numpy_hands_on_its_counts_before_it_has_seen_all_distinct_ngrams():
+    rng, letters = Random(1), bytes(ngram_tasks.INITIALS[1 + byte % 52] for byte in range(256))
+    runs = (rng.randbytes(6009).translate(letters) for _ in range(250))
+    counts = ngram_tasks.count_ngrams_with_numpy(runs, 10)
+    first = next(counts)
+    assert len(list(runs)) == 50 and first[1] + sum(count for _, count in counts) == 200 * 6000
 
 
 @given(st.lists(st.lists(st.text("ab", max_size=4), max_size=4), max_size=4), st.integers(1, 5))
@@ -159,10 +179,11 @@ def test_splits_cover_a_file_once_and_cut_no_word(text, step):
     assert all(block[0] in b" \t\n\r\f" for block in blocks[1:])
 
 
-def test_local_files_are_shared_evenly_among_the_tasks(sc, save):
-    files = {str(save(f"text/{number}", "a")): 2**25 for number in range(30)}  # as if 8 tasks
-    blocks = ngram_tasks.read_blocks(sc, files)
-    assert sorted(blocks.glom().map(len).collect()) == [3, 3, 4, 4, 4, 4, 4, 4]
+@pytest.mark.parametrize("master, sizes", [("yarn", [3] * 2 + [4] * 6), ("local[2]", [15, 15])])
+def test_files_are_shared_evenly_and_locally_one_task_a_core(sc, save, monkeypatch, master, sizes):
+    monkeypatch.setattr(sc, "master", master)
+    files = {str(save(f"text/{number}", "a")): 2**25 for number in range(30)}  # as if 1 GB
+    assert sorted(ngram_tasks.read_blocks(sc, files).glom().map(len).collect()) == sizes
 
 
 def test_long_ngrams_are_kept_as_bytes_and_not_as_tuples():

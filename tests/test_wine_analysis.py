@@ -559,3 +559,56 @@ def test_a_header_of_other_names_gets_the_names_that_it_lacks(parsed, delimiter,
 def test_a_wide_title_above_a_right_header_is_only_a_bad_row(result):
     title = ["Wine sales", *(f"Unnamed: {place}" for place in range(1, 14))]
     assert result([title, HEADER, row()], "--skip-bad-rows")["bottles_sold.csv"] == ["1\t1"]
+
+
+@pytest.fixture
+def in_splits(call, save, tmp_path, monkeypatch, capfd):
+    """The outputs and messages for a text in this many splits, and how often it was read."""
+    monkeypatch.setattr(wine_analysis, "MIN_SPLIT_BYTES", 1)
+    read, readings = wine_analysis.read_in_splits, []
+    monkeypatch.setattr(
+        wine_analysis, "read_in_splits", lambda *given: readings.append(1) or read(*given)
+    )
+
+    def run(text, parts, *options):
+        readings.clear()
+        try:
+            command = [save("in.csv", text), tmp_path / "out", "--variety", "Malbec", *options]
+            call(wine_analysis, *command, parts=parts)
+            return (outputs(tmp_path / "out"), capfd.readouterr().err), len(readings)
+        except SystemExit as stop:
+            return stop.code, len(readings)
+
+    return run
+
+
+MANY = [row(i % 7, f"{i % 5}.50", user=f"u{i % 90}", notes='a "b", c') for i in range(500)]
+BACKWARDS = [one[::-1] for one in [HEADER, *MANY]]
+LONG_CELL = row(notes=table([row(99, notes="")] * 400))
+# Each text, and whether three splits can read it.
+SPLIT = {
+    "plain": (table(MANY), True),
+    "a title and a reordered header": (table([["Sales"], [], *BACKWARDS], delimiter=";"), True),
+    "the same header again": (table(BACKWARDS * 2, delimiter="\t"), True),
+    "bad rows": (table([*MANY, row(price=""), *MANY, row(user=""), ["x"]]), True),
+    "a later header": (table([*MANY, *BACKWARDS]), False),
+    "rows in a quoted cell": (table([*MANY[:200], LONG_CELL, *MANY[:200]]), False),
+    "a long title": (table([["x" * 999]] * 90 + BACKWARDS), False),
+}
+
+
+@pytest.mark.parametrize("name", SPLIT)
+def test_the_result_does_not_depend_on_where_splits_fall(in_splits, name):
+    text, can_be_split = SPLIT[name]
+    whole, _ = in_splits(text, 1, "--skip-bad-rows")
+    assert whole[0]["bottles_sold.csv"] and "bad rows skipped" in whole[1]
+    assert in_splits(text, 3, "--skip-bad-rows") == (whole, 1 if can_be_split else 2)
+    assert in_splits(text, 23, "--skip-bad-rows")[0] == whole
+
+
+@pytest.mark.parametrize(
+    "rows", [[row(price="")], [row(when="1/2/2020")], [row(winery="\ufffd")]], ids=range(3)
+)
+def test_an_error_in_a_later_split_gets_its_true_line(in_splits, rows):
+    message, readings = in_splits(table([*MANY, *rows]), 3)
+    assert "in.csv, line 502: " in message and readings == 2

@@ -12,11 +12,12 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import venv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from importlib.resources import files
-from itertools import cycle, islice
+from functools import partial
+from itertools import cycle, islice, product
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -26,9 +27,11 @@ import psutil
 from tools.command import run
 from tools.generate import generate, write
 from tools.grading import tables
+from tools.grading.assignments.tweets import id_and_count
 from tools.grading.assignments.wine import in_any_case
 from tools.grading.task import CheckFailed, require
 from tools.inputs import synthetic
+from tools.measuring import hdfs
 from tools.measuring.markdown import print_table
 from tools.paths import ROOT
 from tools.spark.processes import Job, spark_submit
@@ -36,8 +39,9 @@ from tools.spark.processes import Job, spark_submit
 WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
 RUN_ONCE_ABOVE = 25  # seconds: a baseline this slow is not repeated
-CLOSE_RACE_REPEATS = 9  # for programs that differ by about as much as two runs of one do
-STOCK, NO_NUMPY = "ours on stock pyspark", "ours without NumPy"
+REPEATS = 3
+STOP_WORDS = ROOT / "data/text/stopwords.txt"
+STOCK, NO_NUMPY, JAVA = "ours on stock pyspark", "ours without NumPy", "Java MapReduce"
 Command = list[object]
 
 
@@ -52,35 +56,40 @@ class Case:
     name: str
     ours: Command
     baselines: dict[str, Command]
-    agree: Callable[[Path, Path, str], None] | None = None
+    agree: Callable[[Path, Path], None] | None = None
     tenth: Command | None = None  # ours on a tenth of the input, for the growth of memory
-    repeats: int = 3
     runs: dict[str, list[Cost]] = field(default_factory=dict)
 
 
-def same_files(ours: Path, theirs: Path, _: str) -> None:
-    for path in theirs.iterdir():
+def same_files(ours: Path, theirs: Path) -> None:
+    for path in theirs.glob("[!._]*"):
+        path = theirs / "part-r-00000" if path.name.startswith("part-") else path
         reading = in_any_case if path.suffix == ".csv" else tables.spaced
         right = tables.read(ours / path.name).splitlines()
         tables.table(path, right, exact=False, reading=reading)
 
 
-def same_frequencies(ours: Path, theirs: Path, baseline: str) -> None:
-    """Require nearly equal answers, as the baselines lose some n-grams."""
+def same_ngrams(ours: Path, theirs: Path) -> None:
+    """Require nearly equal answers, as the baselines lose the n-grams between their splits."""
     right, other = (
-        {line[:5]: float(line[6:]) for line in tables.read(path).splitlines()}
-        for path in (ours, theirs)
+        {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in text.splitlines()}
+        for text in map(tables.read, (ours, theirs))
     )
-    moved = sum(abs(share - other.get(gram, 0)) for gram, share in right.items() if gram[0] == "t")
-    require(
-        set(other) <= set(right) and moved < (0.3 if baseline == "DataFrames" else 1e-3),
-        f"the frequencies differ by {moved:.2g}",
-    )
+    moved = sum(abs(value - other.get(ngram, 0)) for ngram, value in right.items())
+    share = moved / sum(right.values())
+    require(set(other) <= set(right) and share < 1e-3, f"the answers differ by {share:.2g}")
 
 
-def same_count(ours: Path, theirs: Path, _: str) -> None:
-    tagged = len(tables.read(ours / "tweet_hashtags.tsv").splitlines())
-    require(0 < tagged < int(tables.read(theirs / "lines")), "more tweets than lines")
+def right_tweets(tweets: Path, ours: Path, theirs: Path) -> None:
+    """Require the same users, and the tags that we find with --tags listed."""
+    listed = [spark_submit(), ROOT / "tweet_analysis.py", tweets, WORK / "listed", "--tags=listed"]
+    if not (WORK / "listed").exists():
+        with Job(listed, WORK / "last.log", WORK) as job:
+            job.wait()
+    for folder, name in (ours, "top_users.tsv"), (WORK / "listed", "hashtags.tsv"):
+        tables.table(
+            theirs / name, tables.read(folder / name).splitlines(), False, None, id_and_count
+        )
 
 
 def sized(name: str, lines: Iterator[str], size: float) -> tuple[Path, Path]:
@@ -117,149 +126,134 @@ def purchases(path: Path | None) -> Iterator[str]:
     return cycle(line + "\n" for line in path.read_text("utf-8-sig").split("\n") if line)
 
 
-def distinct_words(count: int) -> Iterator[str]:
-    return (f"word{number}" + ("\n" if number % 10 == 0 else " ") for number in range(count))
-
-
-def java_job(text: Path) -> Command:
+def java_job(*arguments: object) -> Command:
     """Compile the Java baseline, and return its command. It runs with Java's own defaults."""
-    jars, classes = f"{files('pyspark') / 'jars'}/*", WORK / "classes"
-    source = BASELINES / "RelativeFrequency.java"
-    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", classes, source], check=True)
-    return ["java", "-cp", f"{classes}:{jars}", "RelativeFrequency", OUT, text]
+    jars, classes = f"{hdfs.SPARK_JARS}/*", WORK / "classes"
+    source = BASELINES / "Ngrams.java"
+    subprocess.run(
+        ["javac", "-proc:none", "-nowarn", "-cp", jars, "-d", classes, source], check=True
+    )
+    return ["java", "-cp", f"{classes}:{jars}", "Ngrams", *arguments]
 
 
-def cases(args: argparse.Namespace) -> Iterator[Case]:
-    """Yield each case that was asked for, with its inputs made just before it."""
+def ours(script: str, *arguments: object) -> Command:
+    return [spark_submit(), ROOT / script, *arguments]
 
-    def wanted(name: str) -> bool:
-        return not args.work or name in args.work
 
-    def ours(script: str, *arguments: object) -> Command:
-        return [spark_submit(), ROOT / script, *arguments]
+def textbook(script: str, *arguments: object) -> Command:
+    return ours(f"examples/{script}", *arguments)
 
-    def without_numpy(*arguments: object) -> Command:
-        venv.create(WORK / "bare", clear=True)
-        pythons = {"python": WORK / "bare/bin/python", "driver.python": sys.executable}
-        options = [f"--conf=spark.pyspark.{key}={path}" for key, path in pythons.items()]
-        return [spark_submit(), *options, *ours("ngram_tasks.py", *arguments)[1:]]
 
-    def baseline(kind: str, job: str, *inputs: Path) -> Command:
-        return [spark_submit(), BASELINES / f"{kind}.py", job, OUT, *inputs]
+def dataframes(job: str, *inputs: Path) -> Command:
+    return [spark_submit(), BASELINES / "dataframes.py", job, OUT, *inputs]
 
-    def english(seed: int) -> Iterator[str]:
-        lines = (
-            args.text.read_text("utf-8-sig").splitlines(keepends=True)
-            if args.text
-            else list(islice(synthetic.text_lines(Random(seed)), 300_000))
-        )
-        return cycle(lines[len(lines) // 3 * (seed - 1) :])
 
-    stop = ROOT / "data/text/stopwords.txt"
-    if wanted("course"):
-        generate(course := WORK / "course", "course", 1)
-        texts = [ROOT / "data/text/harbour.txt", ROOT / "data/text/orchard.txt", stop]
-        short_text = sized("short.txt", english(1), 5e6)[0]
-        for name, command in {
-            "task1": ours(
-                "task1.py",
-                course / "yelp/first.json",
-                course / "yelp/second.json",
-                OUT / "predictions",
-            ),
-            "common words": ours("common_words.py", *texts, OUT),
-            "rf": ours("ngram_tasks.py", "rf", short_text, OUT, 3, 0),
-            "wine": ours("wine_analysis.py", course / "wine.csv", OUT),
-            "tweets": ours("tweet_analysis.py", course / "tweets.jsonl", OUT),
-        }.items():
-            others = {"Java MapReduce": java_job(short_text)} if name == "rf" else {}
-            yield Case(f"{name}, course size", command, others, same_frequencies, repeats=5)
-    if any(map(wanted, ["rf", "wordcount", "lengths"])):
-        text, tenth = sized("text.txt", english(1), 1e9 * args.scale)
-    if wanted("rf"):
-        yield Case(
-            "rf",
-            ours("ngram_tasks.py", "rf", text, OUT, 3, 0),
-            {
-                "Java MapReduce": java_job(text),
-                NO_NUMPY: without_numpy("rf", text, OUT, 3, 0),
-                "DataFrames": baseline("dataframes", "rf", text),
-                "textbook": baseline("textbook", "rf", text),
-            },
-            same_frequencies,
-            ours("ngram_tasks.py", "rf", tenth, OUT, 3, 0),
-        )
-    for job in filter(wanted, ["wordcount", "lengths"]):
-        yield Case(
-            job,
-            ours("ngram_tasks.py", job, text, OUT),
-            {"textbook": baseline("textbook", job, text)},
-            same_files,
-            ours("ngram_tasks.py", job, tenth, OUT),
-        )
-    if wanted("common_words"):
-        (one, one_tenth), (two, two_tenth) = (
-            sized(f"text{seed}.txt", english(seed), 2e8 * args.scale) for seed in (1, 2)
-        )
-        yield Case(
-            "common words",
-            ours("common_words.py", one, two, stop, OUT),
-            {
-                "DataFrames": baseline("dataframes", "common_words", one, two, stop),
-                "textbook": baseline("textbook", "common_words", one, two, stop),
-            },
-            same_files,
-            ours("common_words.py", one_tenth, two_tenth, stop, OUT),
-        )
-    if wanted("distinct_words"):
-        distinct = write(WORK / "distinct.txt", distinct_words(int(5e6 * args.scale)))
-        yield Case(
-            "common words, all distinct",
-            ours("common_words.py", distinct, distinct, stop, OUT),
-            {"textbook": baseline("textbook", "common_words", distinct, distinct, stop)},
-            same_files,
-            repeats=1,
-        )
-    if wanted("wine"):
-        rows = islice(purchases(args.wine), int(1e6 * args.scale))
-        wine, tenth = sized("wine.csv", rows, 1e12)
-        yield Case(
-            "wine",
-            ours("wine_analysis.py", wine, OUT),
-            {
-                "textbook, 9 files": baseline("textbook", "wine", wine),
-                "DataFrames, 9 files": baseline("dataframes", "wine", wine),
-            },
-            same_files,
-            ours("wine_analysis.py", tenth, OUT),
-        )
-    if wanted("tweets"):
-        v1 = write(WORK / "v1.jsonl", islice(renumbered(args.tweets), int(1e5 * args.scale)))
-        yield Case(
-            "v1.1 tweets",
-            ours("tweet_analysis.py", v1, OUT),
-            {"textbook, 4 files": baseline("textbook", "tweets", v1)},
-            same_files,
-            repeats=CLOSE_RACE_REPEATS,
-        )
-        v1, tenth = sized("v1.jsonl", renumbered(args.tweets), 1e9 * args.scale)
-        yield Case(
-            "v1.1 tweets, 1 GB",
-            ours("tweet_analysis.py", v1, OUT),
-            {"textbook, 4 files": baseline("textbook", "tweets", v1)},
-            same_files,
-            ours("tweet_analysis.py", tenth, OUT),
-            repeats=CLOSE_RACE_REPEATS,
-        )
-        lines = synthetic.tweet_lines(Random(1), int(605_000 * args.scale))
-        tweets, tenth = sized("tweets.jsonl", lines, 1e9 * args.scale)
-        yield Case(
-            "tweets",
-            ours("tweet_analysis.py", tweets, OUT),
-            {"parsing alone": baseline("textbook", "parse_only", tweets)},
-            same_count,
-            ours("tweet_analysis.py", tenth, OUT),
-        )
+def without_numpy(command: Command) -> Command:
+    venv.create(WORK / "bare", clear=True)
+    pythons = {"python": WORK / "bare/bin/python", "driver.python": sys.executable}
+    options = [f"--conf=spark.pyspark.{key}={path}" for key, path in pythons.items()]
+    return [command[0], *options, *command[1:]]
+
+
+def english(path: Path | None, seed: int) -> Iterator[str]:
+    lines = (
+        path.read_text("utf-8-sig").splitlines(keepends=True)
+        if path
+        else list(islice(synthetic.text_lines(Random(seed)), 300_000))
+    )
+    return cycle(lines[len(lines) // 3 * (seed - 1) :])
+
+
+def ngram_case(job: str, n: int, text: object, tenth: Path | None, where: str = "") -> Case:
+    """Return one job of ngram_tasks.py against Java. `n` is 0 for the jobs that take none."""
+    numbers = {"count": [n], "rf": [n, 0]}.get(job, [])
+    return Case(
+        job + (f", N = {n}" if n else "") + where,
+        ours("ngram_tasks.py", job, text, OUT, *numbers),
+        {JAVA: java_job(job, text, OUT, *numbers)},
+        same_ngrams if n else same_files,
+        ours("ngram_tasks.py", job, tenth, OUT, *numbers) if tenth else None,
+    )
+
+
+def course_cases(args: argparse.Namespace) -> Iterator[Case]:
+    generate(course := WORK / "course", "course", 1)
+    texts = [ROOT / "data/text/harbour.txt", ROOT / "data/text/orchard.txt", STOP_WORDS]
+    businesses = course / "yelp/first.json", course / "yelp/second.json"
+    for name, command in {
+        "task1": ours("task1.py", *businesses, OUT / "predictions"),
+        "common words": ours("common_words.py", *texts, OUT),
+        "wine": ours("wine_analysis.py", course / "wine.csv", OUT),
+        "tweets": ours("tweet_analysis.py", course / "tweets.jsonl", OUT),
+    }.items():
+        yield Case(f"{name}, course size", command, {})
+    short_text = sized("short.txt", english(args.text, 1), 5e6)[0]
+    yield ngram_case("rf", 3, short_text, None, ", course size")
+
+
+def ngram_cases(args: argparse.Namespace) -> Iterator[Case]:
+    text, tenth = sized("text.txt", english(args.text, 1), 1e9 * args.scale)
+    for job, n in [("wordcount", 0), ("lengths", 0), *product(["count", "rf"], range(2, 7))]:
+        case = ngram_case(job, n, text, tenth)
+        if not n or (job, n) == ("rf", 3):
+            case.baselines["textbook"] = textbook("ngram_tasks.py", *case.ours[2:])
+        if (job, n) in [("lengths", 0), ("rf", 3)]:
+            case.baselines[NO_NUMPY] = without_numpy(case.ours)
+        yield case
+
+
+def hdfs_cases(args: argparse.Namespace) -> Iterator[Case]:
+    if not hdfs.server_jars():
+        print("No row for HDFS: .ci/yarn has not downloaded its servers", file=sys.stderr)
+        return
+    text, _ = sized("text.txt", english(args.text, 1), 1e9 * args.scale)
+    with tempfile.TemporaryDirectory(dir=WORK) as folder, hdfs.hdfs(Path(folder)) as upload:
+        yield ngram_case("rf", 3, upload(text), None, ", from HDFS")
+
+
+def common_words_cases(args: argparse.Namespace) -> Iterator[Case]:
+    (one, one_tenth), (two, two_tenth) = (
+        sized(f"text{seed}.txt", english(args.text, seed), 2e8 * args.scale) for seed in (1, 2)
+    )
+    yield Case(
+        "common words",
+        ours("common_words.py", one, two, STOP_WORDS, OUT),
+        {
+            "DataFrames": dataframes("common_words", one, two, STOP_WORDS),
+            "textbook": textbook("common_words.py", one, two, STOP_WORDS, OUT),
+        },
+        same_files,
+        ours("common_words.py", one_tenth, two_tenth, STOP_WORDS, OUT),
+    )
+
+
+def wine_cases(args: argparse.Namespace) -> Iterator[Case]:
+    wine, tenth = sized("wine.csv", islice(purchases(args.wine), int(1e6 * args.scale)), 1e12)
+    others = {
+        "textbook": textbook("wine_analysis.py", wine, OUT),
+        "DataFrames": dataframes("wine", wine),
+    }
+    whole, small = (ours("wine_analysis.py", path, OUT) for path in (wine, tenth))
+    yield Case("wine", whole, others, same_files, small)
+
+
+def tweet_cases(args: argparse.Namespace) -> Iterator[Case]:
+    tweets, tenth = sized("tweets.jsonl", renumbered(args.tweets), 1e9 * args.scale)
+    shutil.rmtree(WORK / "listed", ignore_errors=True)
+    others = {"textbook": textbook("tweet_analysis.py", tweets, OUT)}
+    whole, small = (ours("tweet_analysis.py", path, OUT) for path in (tweets, tenth))
+    yield Case("tweets", whole, others, partial(right_tweets, tweets), small)
+
+
+# Each makes its inputs just before its cases run.
+WORKS = {
+    "course": course_cases,
+    "ngrams": ngram_cases,
+    "hdfs": hdfs_cases,
+    "common_words": common_words_cases,
+    "wine": wine_cases,
+    "tweets": tweet_cases,
+}
 
 
 def measure(command: Command, is_stock: bool = False) -> Cost:
@@ -284,10 +278,10 @@ def measure(command: Command, is_stock: bool = False) -> Cost:
 
 def race(case: Case) -> Iterator[list[str]]:
     reference = WORK / "ours"
-    for _ in range(case.repeats):
+    for _ in range(REPEATS):
         for name, command in {"ours": case.ours, STOCK: case.ours, **case.baselines}.items():
             runs = case.runs.setdefault(name, [])
-            is_slow = runs and runs[0].seconds > RUN_ONCE_ABOVE and name not in ("ours", NO_NUMPY)
+            is_slow = runs and runs[0].seconds > RUN_ONCE_ABOVE and name != "ours"
             if is_slow or (runs and name == STOCK and case.tenth):
                 continue
             runs.append(measure(command, name == STOCK))
@@ -299,40 +293,39 @@ def race(case: Case) -> Iterator[list[str]]:
                 for path in reference.iterdir():
                     require(path.read_bytes() == (OUT / path.name).read_bytes(), f"{name} differs")
             elif case.agree:
-                case.agree(reference, OUT, name)
+                case.agree(reference, OUT)
     costs = {
         name: Cost(*map(statistics.median, zip(*runs, strict=True)))
         for name, runs in case.runs.items()
     }
-    ours = costs.pop("ours")
-    growth = f"{ours.megabytes / measure(case.tenth).megabytes:.2f}" if case.tenth else ""
+    our_cost = costs.pop("ours")
+    growth = f"{our_cost.megabytes / measure(case.tenth).megabytes:.2f}" if case.tenth else ""
     for name, theirs in costs.items():
         yield [
             case.name,
             name,
-            f"{ours.seconds:.1f}",
+            f"{our_cost.seconds:.1f}",
             f"{theirs.seconds:.1f}",
-            f"{theirs.seconds / ours.seconds:.2f}",
-            f"{ours.cpu_seconds:.0f}, {theirs.cpu_seconds:.0f}",
-            f"{ours.megabytes:.0f}, {theirs.megabytes:.0f}",
+            f"{theirs.seconds / our_cost.seconds:.2f}",
+            f"{our_cost.cpu_seconds:.0f}, {theirs.cpu_seconds:.0f}",
+            f"{our_cost.megabytes:.0f}, {theirs.megabytes:.0f}",
             growth,
         ]
 
 
 def main() -> None:
-    works = "course rf wordcount lengths common_words distinct_words wine tweets".split()
     parser = argparse.ArgumentParser(
         "run_all.sh benchmark", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("work", metavar="WORK", nargs="*", help=", ".join(works))
+    parser.add_argument("work", metavar="WORK", nargs="*", help=", ".join(WORKS))
     parser.add_argument("--text", type=Path, help="English to repeat (default: synthetic prose)")
     parser.add_argument("--tweets", type=Path, help="v1.1 tweets to repeat (default: synthetic)")
     parser.add_argument("--wine", type=Path, help="purchases to repeat (default: synthetic)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the large inputs' sizes")
     args = parser.parse_args()
-    if set(args.work) - set(works) or args.scale <= 0:
-        parser.error(f"WORK is among {', '.join(works)}, and --scale is above 0")
-    if {"rf", "course"} & set(args.work or works) and not shutil.which("javac"):
+    if set(args.work) - set(WORKS) or args.scale <= 0:
+        parser.error(f"WORK is among {', '.join(WORKS)}, and --scale is above 0")
+    if {"course", "ngrams", "hdfs"} & set(args.work or WORKS) and not shutil.which("javac"):
         parser.error("the Java baseline needs a JDK: sudo apt install openjdk-17-jdk-headless")
     print_table(
         [
@@ -345,7 +338,7 @@ def main() -> None:
             "Peak (MB), ours and its",
             "Our peak over that for a tenth",
         ],
-        (row for case in cases(args) for row in race(case)),
+        (row for work in args.work or WORKS for case in WORKS[work](args) for row in race(case)),
     )
 
 

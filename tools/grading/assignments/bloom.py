@@ -197,6 +197,7 @@ TASKS = [
         weakness=too_few_cities,
         thresholds={"false_positives": 0.05, "false_positives_for_nothing": 0.3},
         time_limit=60,
-        writes="A 0 or a 1 for each row of the second file, with spaces between them",
+        writes="A 0 or a 1 for each row of the second file, with spaces between them. The "
+        "check's first file has 860 cities, and few of the unseen ones may get a 1",
     )
 ]

@@ -121,7 +121,8 @@ def task_for(job: str, numbers: dict[str, str], line: str, hint: str) -> Task:
         points=5,
         oracle=lambda text, **given: oracle(job, [text], **given),
         numbers=numbers,
-        writes=f"A folder of `part-` files, with lines like `{line}` in any order",
+        writes=f"A folder of `part-` files, with lines like `{line}` in any order"
+        + (". The few n-grams between partitions may be missing" if numbers else ""),
     )
 
 

@@ -206,6 +206,8 @@ def file_right(run: Run, name: str) -> str:
     top = TOP if name in TOP_LISTS else None
     answers = [answer[name] for answer in run.answer[: 1 if run.exact else None] if name in answer]
     reading = READINGS.get(name, loose)
+    if reading is id_and_count and not run.exact:  # or feedback would seem to ask for handles
+        answers = [tabbed(map(reading, lines)) for lines in answers]
     check = partial(
         table, run.output / name, exact=run.exact, top=top, reading=reading, cause=cause
     )
@@ -258,6 +260,8 @@ TASKS = [
         oracle=right_answers,
         writes="A folder of five files, with tabs between cells: `tweet_hashtags.tsv` (id, tags), "
         "`hashtags.tsv` (tag, count), and the top 10 in `top_hashtags.tsv` (tag, count), "
-        "`top_users.tsv` (user id, count) and `top_by_window.tsv` (day, topic, count)",
+        "`top_users.tsv` (user id, count) and `top_by_window.tsv` (day, topic, count), for all days "
+        "together. Ties may fall either way, and tweets with no tag may be left out of the tags and "
+        "topics",
     )
 ]

@@ -1,10 +1,9 @@
-"""The text and wine jobs with DataFrames and built-in functions only, so that no row enters Python.
+"""Common words and wine with DataFrames and built-in functions only, so that no row enters Python.
 
 spark-submit dataframes.py JOB OUTPUT_DIR INPUT...
 """
 
 import sys
-from collections import Counter
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
@@ -24,20 +23,6 @@ def common_words(spark: SparkSession, first: str, second: str, stop: str) -> Fil
     scores = kept.select(F.least("a", "b").alias("n"), "word")
     best = scores.orderBy(F.desc("n"), "word").take(20)
     return {"part-r-00000": [f"{n}\t{word}" for n, word in best]}
-
-
-def rf(spark: SparkSession, path: str) -> Files:
-    """Run rf with N = 3 and THETA = 0, within lines only. To cross them needs a far slower sort."""
-    initials = F.expr("array_join(transform(split(value, ' '), w -> substr(w, 1, 1)), '')")
-    lines = spark.read.text(path).select(F.explode(F.array(initials)).alias("s"))
-    starts = lines.where("length(s) >= 3").selectExpr("s", "explode(sequence(1, length(s) - 2)) i")
-    counts = starts.groupBy(F.expr("substr(s, i, 3)").alias("gram")).count()
-    rows = sorted(counts.collect())
-    grams = [(gram, n) for gram, n in rows if gram.isascii() and gram.isalpha()]
-    totals: Counter[str] = Counter()
-    for gram, n in grams:
-        totals[gram[0]] += n
-    return {"part-r-00000": [f"{' '.join(gram)} {n / totals[gram[0]]:.8f}" for gram, n in grams]}
 
 
 def wine(spark: SparkSession, path: str) -> Files:

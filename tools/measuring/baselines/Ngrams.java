@@ -13,38 +13,77 @@ import org.apache.hadoop.mapreduce.Mapper;
 import org.apache.hadoop.mapreduce.Reducer;
 import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.mapreduce.lib.reduce.LongSumReducer;
 
 /**
- * rf with N = 3 and THETA = 0 as MapReduce, with in-mapper combining and two map threads. Like the
- * usual solution, it loses the n-grams between splits. Arguments: OUTPUT_DIR INPUT.
+ * The jobs of ngram_tasks.py as MapReduce, with in-mapper combining and two map threads. THETA is 0.
+ * Like the usual solution, it loses the n-grams between splits. Arguments: JOB INPUT OUTPUT_DIR [N].
  */
-public class RelativeFrequency {
-  static final int N = 3;
+public class Ngrams {
+  abstract static class Combining<K> extends Mapper<LongWritable, Text, Text, LongWritable> {
+    private final Map<K, long[]> counts = new HashMap<>();
 
-  public static class Initials extends Mapper<LongWritable, Text, Text, LongWritable> {
-    private final Map<String, long[]> counts = new HashMap<>();
-    private final char[] last = new char[N];
+    void count(K key) {
+      counts.computeIfAbsent(key, absent -> new long[1])[0]++;
+    }
+
+    @Override
+    protected void cleanup(Context context) throws IOException, InterruptedException {
+      for (Map.Entry<K, long[]> entry : counts.entrySet()) {
+        context.write(new Text(entry.getKey().toString()), new LongWritable(entry.getValue()[0]));
+      }
+    }
+  }
+
+  public static class Words extends Combining<String> {
+    @Override
+    protected void map(LongWritable offset, Text line, Context context) {
+      StringTokenizer words = new StringTokenizer(line.toString());
+      while (words.hasMoreTokens()) {
+        count(words.nextToken());
+      }
+    }
+  }
+
+  public static class Lengths extends Combining<Integer> {
+    @Override
+    protected void map(LongWritable offset, Text line, Context context) {
+      StringTokenizer words = new StringTokenizer(line.toString());
+      while (words.hasMoreTokens()) {
+        count(words.nextToken().length());
+      }
+    }
+  }
+
+  public static class Initials extends Combining<String> {
+    private char[] last;
     private int letters = 0;
+
+    @Override
+    protected void setup(Context context) {
+      last = new char[context.getConfiguration().getInt("n", 0)];
+    }
 
     @Override
     protected void map(LongWritable offset, Text line, Context context) {
       StringTokenizer words = new StringTokenizer(line.toString());
       while (words.hasMoreTokens()) {
         char initial = words.nextToken().charAt(0);
-        System.arraycopy(last, 1, last, 0, N - 1);
-        last[N - 1] = initial;
+        System.arraycopy(last, 1, last, 0, last.length - 1);
+        last[last.length - 1] = initial;
         letters = initial < 128 && Character.isLetter(initial) ? letters + 1 : 0;
-        if (letters >= N) {
-          counts.computeIfAbsent(new String(last), gram -> new long[1])[0]++;
+        if (letters >= last.length) {
+          count(new String(last));
         }
       }
     }
+  }
 
+  public static class Spaced extends LongSumReducer<Text> {
     @Override
-    protected void cleanup(Context context) throws IOException, InterruptedException {
-      for (Map.Entry<String, long[]> entry : counts.entrySet()) {
-        context.write(new Text(entry.getKey()), new LongWritable(entry.getValue()[0]));
-      }
+    public void reduce(Text key, Iterable<LongWritable> counts, Context context)
+        throws IOException, InterruptedException {
+      super.reduce(new Text(String.join(" ", key.toString().split(""))), counts, context);
     }
   }
 
@@ -81,13 +120,24 @@ public class RelativeFrequency {
     conf.setInt("mapreduce.client.completion.pollinterval", 50);
     conf.setLong("mapreduce.input.fileinputformat.split.minsize", 128L << 20);
     conf.set("mapreduce.output.textoutputformat.separator", " ");
-    Job job = Job.getInstance(conf, "rf");
-    job.setMapperClass(Initials.class);
-    job.setReducerClass(Shares.class);
+    conf.set("n", args.length > 3 ? args[3] : "0");
+    Job job = Job.getInstance(conf, args[0]);
+    job.setMapperClass(
+        switch (args[0]) {
+          case "wordcount" -> Words.class;
+          case "lengths" -> Lengths.class;
+          default -> Initials.class;
+        });
+    job.setReducerClass(
+        switch (args[0]) {
+          case "rf" -> Shares.class;
+          case "count" -> Spaced.class;
+          default -> LongSumReducer.class;
+        });
     job.setMapOutputValueClass(LongWritable.class);
     job.setOutputKeyClass(Text.class);
     job.setOutputValueClass(Text.class);
-    FileOutputFormat.setOutputPath(job, new Path(args[0]));
+    FileOutputFormat.setOutputPath(job, new Path(args[2]));
     FileInputFormat.addInputPath(job, new Path(args[1]));
     System.exit(job.waitForCompletion(false) ? 0 : 1);
   }
