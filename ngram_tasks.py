@@ -417,14 +417,15 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
             codes |= digits[i:i + len(codes)]
         return codes
 
-    def decode(codes: Any, counts: Any) -> Any:
-        digits = numpy.array([codes >> i * BITS & 2**BITS - 1 for i in range(n)][::-1], "uint8").T
-        kept = digits.all(axis=1)  # the digit of "?" is 0
-        letters = digits[kept].tobytes().translate(INITIALS.ljust(256))
-        return zip(numpy.frombuffer(letters, f"S{n}").tolist(), counts[kept].tolist())
+    def decode(codes: Any, counts: Any) -> Iterator[Tuple[bytes, int]]:
+        for part in (slice(start, start + 50_000) for start in range(0, len(codes), 50_000)):
+            digits = codes[part, None] >> numpy.arange(n)[::-1] * BITS & 2**BITS - 1
+            kept = digits.all(axis=1)  # the digit of "?" is 0
+            letters = numpy.frombuffer(INITIALS, numpy.uint8)[digits[kept]]
+            yield from zip(letters.view(f"S{n}").ravel().tolist(), counts[part][kept].tolist())
 
     codes = counts = nothing = numpy.zeros(0, numpy.int64)
-    for batch in chunks(runs, 200):
+    for batch in chunks(runs, 100):
         new_codes, new_counts = numpy.unique(encode(b"?".join(batch)), return_counts=True)
         codes, places = numpy.unique(numpy.append(codes, new_codes), return_inverse=True)
         counts = numpy.bincount(places, numpy.append(counts, new_counts)).astype(numpy.int64)

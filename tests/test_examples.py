@@ -100,6 +100,8 @@ def test_the_starter_has_no_hidden_task_and_no_private_input(kit, save):
     ]
     assert not any(re.search(r"exam\.txt|exam's own|output} 7", text) for text in files.values())
     assert not re.search("count|task1", files["grader/rubric.toml"] + files["README.md"])
+    modules = [Path(name).stem for name in files if "/assignments/" in name]
+    assert modules == ["__init__", "common_words", "ngrams"]  # the last imports the second
     with pytest.raises(UserError, match="every task of the rubric is hidden"):
         kit('visibility = "hidden"')
 

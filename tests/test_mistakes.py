@@ -60,6 +60,14 @@ MISTAKES = {
         'split(" ")': (WORDS, SPACES, "an empty word"),
         "folded case": (WORDS, FOLDED, "no capitals"),
         "no punctuation": (WORDS, BARE, "no punctuation"),
+        "only the first text": ("word_counts(second)", "word_counts(first)", "the smaller of"),
+        "the second count": ("mapValues(min)", "mapValues(lambda both: both[1])", "the smaller of"),
+        "parts of stop words": (
+            "set(stop.flatMap(str.split).collect())",
+            "str(stop.collect())",
+            "here",
+        ),
+        "stop words in any case": ("pair[0] not in", "pair[0].lower() not in", "for stop words"),
         "stop words stay": ("pair[0] not in stop_words", "True", "a stop word is listed"),
         "the sum of the counts": ("mapValues(min)", "mapValues(sum)", "the smaller of"),
     },
@@ -81,7 +89,8 @@ MISTAKES = {
         "reaches across a non-letter": ("last.clear()", "last.pop()", "reach across"),
     },
     "rf": {
-        "stops at a line's end": (*EACH_LINE, "cross line ends"),
+        "stops at a line's end": (*EACH_LINE, "as for count"),
+        "no THETA": (">= theta", ">= 0", "at least THETA"),
         "a share of all": ("totals[ngram[0]]", "sum(totals.values())", "same first initial"),
     },
     "wine_bottles": {"rows, not bottles": ("variety, int(quantity)", "variety, 1", "too low")},
@@ -101,6 +110,11 @@ MISTAKES = {
     "wine_together": {
         "by user alone": ("(user, time)", "user", "one user and one date-time"),
         "by time alone": ("(user, time)", "time", "one user and one date-time"),
+        "its own partner": (
+            "permutations(wines, 2)",
+            "[(a, b) for a in wines for b in wines]",
+            "own",
+        ),
         "one of the ties": ("(best or", "(best[:1] or", "every partner"),
         "no None": ("sorted(partners)]", "sorted(partners) if partners[wine]]", "None and 0"),
         "ties as text": ("sorted(other for", "sorted(str(other) for", "9 before 10"),
@@ -195,6 +209,7 @@ def test_a_power_of_two_gets_its_rate_and_keeps_the_other_marks(graded):
     "name, old, new",
     [
         ("common_words", WORDS, SPACES + ".filter(bool)"),
+        ("rf", "%.8f", "%.4f"),
         ("wine_dollars", "float(cells[5])", "int(cells[5])"),
         ("wine_wineries", "winery.lower()", "winery.upper()"),
         ("wine_variety_dollars", "== variety", '== "Malbec"'),

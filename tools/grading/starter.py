@@ -1,11 +1,13 @@
 """Writes a zip for students: a skeleton of each script, sample data, and the rubric's checks."""
 
 import re
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tools import command
+from tools.grading import assignments
 from tools.grading.assignments import all_tasks
 from tools.grading.bundle import grader_files, parse_args, write_zip
 from tools.grading.folder import MARKER
@@ -52,6 +54,18 @@ def without_staff_keys(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in STAFF_KEYS}
 
 
+def unused_assignments(grader: dict[str, bytes], tasks: list[Task]) -> set[str]:
+    """Return the paths of the assignments' modules that these tasks do not need."""
+    folder, names = "tools/grading/assignments", {task.name for task in tasks}
+    paths = {Path(path).stem: path for path in grader if re.match(f"{folder}/[^_]", path)}
+    declared = {name: import_module(f"{assignments.__name__}.{name}").TASKS for name in paths}
+    needed = [name for name in paths if any(task.name in names for task in declared[name])]
+    for name in needed:  # the list grows by what each one imports
+        imported = re.findall(r"assignments\.(\w+) import", grader[paths[name]].decode())
+        needed += set(imported) - set(needed)
+    return {path for name, path in paths.items() if name not in needed}
+
+
 def write_starter(path: Path, rubric_file: Path | None) -> None:
     tasks = [task for task in read_rubric(rubric_file).tasks if task.visibility != "hidden"]
     if not tasks:
@@ -61,6 +75,8 @@ def write_starter(path: Path, rubric_file: Path | None) -> None:
     settings["tasks"] = {task.name: without_staff_keys(given.get(task.name, {})) for task in tasks}
     # With the marker, the grader does not take its own folder for part of the student's work.
     grader = grader_files(without_staff_keys(settings)) | {MARKER: b""}
+    for unused in unused_assignments(grader, tasks):
+        del grader[unused]
     texts = {file.name: file.read_text("utf-8") for file in TEMPLATES.iterdir()}
     texts["README.md"] += "".join(map(section, tasks))
     texts["stream_server.py"] = (ROOT / "tools/stream_server.py").read_text("utf-8")

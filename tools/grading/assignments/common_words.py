@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
@@ -22,9 +22,17 @@ def untidy_text(seed: int, count: int, gaps: list[str]) -> Iterator[str]:
             yield "\n"
 
 
-# No tabs, as the handout may be read to split at spaces alone.
-FIRST = Input("text/harbour.txt", lambda seed: untidy_text(seed, 80_000, ["  "]))
-SECOND = Input("text/orchard.txt", lambda seed: untidy_text(seed + 1, 26_000, ["  "]))
+def text_lines(seed: int, name: str) -> Iterator[str]:
+    """Yield one of the two texts. Only it has `name`, and "here" is part of a stop word.
+
+    It has no tabs, as the handout may be read to split at spaces alone.
+    """
+    starts = cycle([f"{name} ", "", "here ", *[""] * 4])
+    return (next(starts) + line for line in untidy_text(seed, 50_000, ["  "]))
+
+
+FIRST = Input("text/harbour.txt", lambda seed: text_lines(seed, "Ann"))
+SECOND = Input("text/orchard.txt", lambda seed: text_lines(seed + 1, "Bob"))
 STOP = Input("text/stopwords.txt", lambda _: (word + "\n" for word in synthetic.STOP_WORDS))
 
 
@@ -37,7 +45,8 @@ def oracle(first: Path, second: Path, stopwords: Path, top: str = "") -> list[st
 def cause(run: Run, got: list[Cells], right: list[Cells]) -> str | None:
     if {line[-1] for line in got} & set(words(run.inputs["stopwords"])):
         return "a stop word is listed: leave out each word of the third file"
-    return split_wrongly(got, right)
+    hint = split_wrongly(got, right)
+    return f"{hint}, also when you look for stop words" if hint and "capitals" in hint else hint
 
 
 def top_words(run: Run) -> str:
@@ -59,7 +68,7 @@ TASKS = [
         "common_words",
         [
             USES_SPARK,
-            Check("top words", 8, top_words, "score a word by the smaller of its two counts"),
+            Check("top words", 8, top_words, "a word scores the smaller of its two counts"),
             Check("order", 2, in_order, "sort by count, descending"),
         ],
         points=10,

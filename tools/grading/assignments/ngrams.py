@@ -23,7 +23,7 @@ JOBS: dict[str, tuple[dict[str, str], str, str]] = {
     "rf": (
         {"n": "2", "theta": "0.05"},
         "f j 0.66666667",
-        "divide by the count of the n-grams with the same first initial; they cross line ends",
+        "divide by the count of the n-grams with the same first initial; find them as for count",
     ),
 }
 
@@ -75,11 +75,15 @@ def fewest_lost(counts: Counter[Cells], written: dict[Cells, float], theta: floa
     for ngram, count in counts.items():
         totals[ngram[0]] += count
     lost: Counter[str] = Counter()
+    # The handout names no precision.
+    rounding = next(
+        (10**-n for n in (4, 5) if all(x == round(x, n) for x in written.values())), 1.5e-6
+    )
     for ngram, count in counts.items():
         total = totals[ngram[0]]
         error = abs(written[ngram] - count / total) if ngram in written else count / total - theta
-        lost[ngram[0]] = max(lost[ngram[0]], math.ceil((error - 1.5e-6) * total))
-    return lost.total() if min(written.values()) > theta - 1.5e-6 else counts.total()
+        lost[ngram[0]] = max(lost[ngram[0]], math.ceil((error - rounding) * total))
+    return lost.total() if min(written.values()) > theta - rounding else counts.total()
 
 
 def lengths_cause(got: list[Cells], right: list[Cells]) -> str | None:
@@ -96,8 +100,10 @@ def ngrams_cause(job: str, got: list[Cells], right: list[Cells]) -> str | None:
         return hint
     if has("^[^A-Za-z]$", [line[:-1] for line in got]):
         return "an initial is no letter: leave out each n-gram that has one"
+    if job == "rf" and len(got) > 2 * len(right):
+        return "there are too many lines: keep only frequencies of at least THETA"
     if job == "count" and ratio_of_totals(got, right) < 0.95:
-        return "many n-grams are missing: they go on from the end of a line into the next"
+        return "many n-grams are missing: they overlap, and go on past the end of a line"
     if job == "count" and ratio_of_totals(got, right) > 1:
         return "there are too many n-grams: none may reach across a word that starts with no letter"
     return None

@@ -254,14 +254,14 @@ TASKS = [
                 "keep the 10 highest; count users by user.id, with or without tags",
             ),
             Check("order", 1, tops_in_order, "sort each top list by count, descending"),
-            Check("trends", 2, trends_right, "count by the day of each tweet's own created_at"),
+            Check("trends", 2, trends_right, "count all of a tweet's tags, by its own created_at"),
         ],
         points=10,
         oracle=right_answers,
         writes="A folder of five files, with tabs between cells: `tweet_hashtags.tsv` (id, tags), "
         "`hashtags.tsv` (tag, count), and the top 10 in `top_hashtags.tsv` (tag, count), "
-        "`top_users.tsv` (user id, count) and `top_by_window.tsv` (day, topic, count), for all days "
-        "together. Ties may fall either way, and tweets with no tag may be left out of the tags and "
-        "topics",
+        "`top_users.tsv` (user id, count) and `top_by_window.tsv` (day, topic, count), for all "
+        "days together. Ties may fall either way, and tweets with no tag may be left out of the "
+        "tags and topics",
     )
 ]

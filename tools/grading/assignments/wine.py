@@ -115,6 +115,10 @@ def with_sorted_partners(line: str) -> Cells:
 
 
 def together_cause(got: list[Cells], right: list[Cells]) -> str | None:
+    if any(line[0] in line[1:-1] for line in got):
+        return "a wine is listed as its own partner"
+    if ratio_of_totals(got, right) == 2:
+        return "each count is twice too high: count a pair once in a transaction"
     if ratio_of_totals(got, right) > 1.05:
         return "the counts are too high: a transaction is one user and one date-time, both"
     if has("^None$", right) and not has("^None$", got):

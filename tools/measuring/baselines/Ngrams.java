@@ -1,4 +1,5 @@
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
@@ -20,22 +21,30 @@ import org.apache.hadoop.mapreduce.lib.reduce.LongSumReducer;
  * Like the usual solution, it loses the n-grams between splits. Arguments: JOB INPUT OUTPUT_DIR [N].
  */
 public class Ngrams {
-  abstract static class Combining<K> extends Mapper<LongWritable, Text, Text, LongWritable> {
-    private final Map<K, long[]> counts = new HashMap<>();
+  static Text spaced(String gram) {
+    StringBuilder text = new StringBuilder();
+    for (char initial : gram.toCharArray()) {
+      text.append(text.isEmpty() ? "" : " ").append(initial);
+    }
+    return new Text(text.toString());
+  }
 
-    void count(K key) {
+  abstract static class Combining extends Mapper<LongWritable, Text, Text, LongWritable> {
+    private final Map<String, long[]> counts = new HashMap<>();
+
+    void count(String key) {
       counts.computeIfAbsent(key, absent -> new long[1])[0]++;
     }
 
     @Override
     protected void cleanup(Context context) throws IOException, InterruptedException {
-      for (Map.Entry<K, long[]> entry : counts.entrySet()) {
-        context.write(new Text(entry.getKey().toString()), new LongWritable(entry.getValue()[0]));
+      for (Map.Entry<String, long[]> entry : counts.entrySet()) {
+        context.write(new Text(entry.getKey()), new LongWritable(entry.getValue()[0]));
       }
     }
   }
 
-  public static class Words extends Combining<String> {
+  public static class Words extends Combining {
     @Override
     protected void map(LongWritable offset, Text line, Context context) {
       StringTokenizer words = new StringTokenizer(line.toString());
@@ -45,17 +54,32 @@ public class Ngrams {
     }
   }
 
-  public static class Lengths extends Combining<Integer> {
+  public static class Lengths extends Mapper<LongWritable, Text, Text, LongWritable> {
+    private long[] counts = new long[0];
+
     @Override
     protected void map(LongWritable offset, Text line, Context context) {
       StringTokenizer words = new StringTokenizer(line.toString());
       while (words.hasMoreTokens()) {
-        count(words.nextToken().length());
+        int length = words.nextToken().length();
+        if (length >= counts.length) {
+          counts = Arrays.copyOf(counts, length + 1);
+        }
+        counts[length]++;
+      }
+    }
+
+    @Override
+    protected void cleanup(Context context) throws IOException, InterruptedException {
+      for (int length = 0; length < counts.length; length++) {
+        if (counts[length] > 0) {
+          context.write(new Text(Integer.toString(length)), new LongWritable(counts[length]));
+        }
       }
     }
   }
 
-  public static class Initials extends Combining<String> {
+  public static class Initials extends Combining {
     private char[] last;
     private int letters = 0;
 
@@ -83,7 +107,7 @@ public class Ngrams {
     @Override
     public void reduce(Text key, Iterable<LongWritable> counts, Context context)
         throws IOException, InterruptedException {
-      super.reduce(new Text(String.join(" ", key.toString().split(""))), counts, context);
+      super.reduce(spaced(key.toString()), counts, context);
     }
   }
 
@@ -108,7 +132,7 @@ public class Ngrams {
       double total = stripe.values().stream().mapToLong(Long::longValue).sum();
       for (Map.Entry<String, Long> entry : stripe.entrySet()) {
         String share = String.format(Locale.ROOT, "%.8f", entry.getValue() / total);
-        context.write(new Text(String.join(" ", entry.getKey().split(""))), new Text(share));
+        context.write(spaced(entry.getKey()), new Text(share));
       }
       stripe.clear();
     }
@@ -118,7 +142,9 @@ public class Ngrams {
     Configuration conf = new Configuration();
     conf.setInt("mapreduce.local.map.tasks.maximum", 2);
     conf.setInt("mapreduce.client.completion.pollinterval", 50);
-    conf.setLong("mapreduce.input.fileinputformat.split.minsize", 128L << 20);
+    Path input = new Path(args[1]);
+    long half = input.getFileSystem(conf).getFileStatus(input).getLen() / 2 + 1; // a split a thread
+    conf.setLong("mapreduce.input.fileinputformat.split.minsize", half);
     conf.set("mapreduce.output.textoutputformat.separator", " ");
     conf.set("n", args.length > 3 ? args[3] : "0");
     Job job = Job.getInstance(conf, args[0]);
@@ -138,7 +164,7 @@ public class Ngrams {
     job.setOutputKeyClass(Text.class);
     job.setOutputValueClass(Text.class);
     FileOutputFormat.setOutputPath(job, new Path(args[2]));
-    FileInputFormat.addInputPath(job, new Path(args[1]));
+    FileInputFormat.addInputPath(job, input);
     System.exit(job.waitForCompletion(false) ? 0 : 1);
   }
 }

@@ -26,9 +26,9 @@ def common_words(spark: SparkSession, first: str, second: str, stop: str) -> Fil
 
 
 def wine(spark: SparkSession, path: str) -> Files:
-    """Compute the textbook's nine files, allowing for line breaks in quoted cells."""
+    """Compute the textbook's nine files. To use every core, it allows no line break in a cell."""
     columns = ",".join(f"c{i} string" for i in range(14))
-    table = spark.read.csv(path, columns, escape='"', multiLine=True)
+    table = spark.read.csv(path, columns, escape='"')
     rows = table.selectExpr(
         "int(c0) wine",
         "lower(c10) winery",
