@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 from tools.command import UserError
 from tools.spark.processes import Job, free_port
@@ -23,24 +24,29 @@ def server_jars() -> Path | None:
 
 @contextmanager
 def hdfs(folder: Path) -> Iterator[Callable[[Path], str]]:
-    """Start an empty HDFS in a new folder. Give a function that uploads a file, and names it."""
+    """Start an empty HDFS in an empty folder. Give a function that uploads a file, and names it."""
     uri = f"hdfs://127.0.0.1:{free_port()}"
     settings = {"fs.defaultFS": uri, "hadoop.tmp.dir": folder, "dfs.replication": 1}
     settings |= {f"dfs.{name}address": "127.0.0.1:0" for name in ADDRESSES}
     settings["dfs.namenode.datanode.registration.ip-hostname-check"] = "false"
-    java = ["java", "-cp", f"{server_jars()}/*:{SPARK_JARS}/*"]
+    entries = (
+        f"<name>{key}</name><value>{escape(str(one))}</value>" for key, one in settings.items()
+    )
+    properties = "".join(f"<property>{entry}</property>" for entry in entries)
+    for name in "core-site.xml", "hdfs-site.xml":
+        (folder / name).write_text(f"<configuration>{properties}</configuration>")
+    java = ["java", "-cp", f"{folder}:{server_jars()}/*:{SPARK_JARS}/*"]
     java.append("--add-opens=java.base/java.lang=ALL-UNNAMED")
 
-    def hadoop(program: str, *arguments: object) -> list[str]:
-        options = [f"-D{name}={value}" for name, value in settings.items()]
-        return [*java, f"org.apache.hadoop.{program}", *options, *map(str, arguments)]
+    def hadoop(program: str, *arguments: str) -> list[str]:
+        return [*java, f"org.apache.hadoop.{program}", *arguments]
 
     def upload(path: Path) -> str:
         command = hadoop("fs.FsShell", "-put", "-f", path.as_uri(), "/")
         for _ in range(30):  # until the servers are up
-            if subprocess.run(command, capture_output=True).returncode == 0:
+            if not (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 return f"{uri}/{path.name}"
-        raise UserError(f"HDFS did not start; see the logs in {folder}")
+        raise UserError(f"HDFS did not take {path.name}: {done.stderr.strip()[-300:]}")
 
     with Job(hadoop("hdfs.server.namenode.NameNode", "-format"), folder / "format.log") as job:
         job.wait()
