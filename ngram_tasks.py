@@ -177,7 +177,7 @@ def crossing_runs(edges: Iterable[Edges], n: int) -> Iterator[bytes]:
         before[split.file] = last_letters(before[split.file] + last, n - 1)
 
 
-def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, int]]":
+def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
     """Count the n-grams within and across splits, leaving out any that has a "?"."""
     edges: Any = blocks.context.accumulator([], AddingAccumulatorParam([]))
 
@@ -186,9 +186,11 @@ def ngram_counts(blocks: "RDD[Block]", n: int, tasks: int) -> "RDD[Tuple[bytes, 
         return counter(overlapping_runs(part, n, lambda found: edges.add([found])), n)
 
     inside = blocks.mapPartitions(count).persist(StorageLevel.DISK_ONLY)
-    inside.count()  # this fills the accumulator; a task that ran twice has added its edges twice
+    tasks = blocks.context.defaultParallelism + inside.count() // 1_000_000  # for the shuffle
+    # That count has filled the accumulator. A task that ran twice has added its edges twice.
     crossing = list(count_ngrams(crossing_runs(set(edges.value), n), n))
-    return inside.union(blocks.context.parallelize(crossing, 1)).reduceByKey(add, tasks)
+    counts = inside.coalesce(tasks).union(blocks.context.parallelize(crossing, 1))
+    return counts.reduceByKey(add, tasks)
 
 
 def relative_frequencies(counts: "RDD[Tuple[bytes, int]]", theta: Fraction) -> "RDD[Any]":
@@ -230,7 +232,7 @@ def result_lines(blocks: "RDD[Block]", job: str, n: int, theta: Fraction,
             map(count_lengths_with_numpy if has_numpy() else count_lengths, texts)))
         totals = lengths.reduceByKeyLocally(add)  # too few to shuffle
         return (f"{length} {count}\n" for length, count in sorted(totals.items()))
-    counts = ngram_counts(blocks, n, tasks)  # a bad byte is no letter in any encoding
+    counts = ngram_counts(blocks, n)  # a bad byte is no letter in any encoding
     rows = collect_sorted(relative_frequencies(counts, theta) if job == "rf" else counts)
     return (f"{' '.join(ngram.decode())} {value}\n" for ngram, value in rows)
 
@@ -320,7 +322,9 @@ def make_block(split: Split, text: bytes) -> Block:
 def blocks_from_lines(split: Split, lines: Iterable[bytes]) -> Iterator[Block]:
     """Yield the blocks of a split's lines, turning U+FFFD back into an invalid byte."""
     for batch in chunks(lines, 3000):  # one long text is split much faster than many short ones
-        data = b" ".join(batch).replace("\ufffd".encode(), b"\xff")
+        data = b" ".join(batch)
+        if b"\xef" in data:  # the first byte of U+FFFD, which is found much faster than all three
+            data = data.replace("\ufffd".encode(), b"\xff")
         yield from (make_block(split, text) for text in split_into_blocks(data, 0, len(data)))
 
 
@@ -427,7 +431,8 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
     codes = counts = nothing = numpy.zeros(0, numpy.int64)
     for batch in chunks(runs, 100):
         new_codes, new_counts = numpy.unique(encode(b"?".join(batch)), return_counts=True)
-        codes, places = numpy.unique(numpy.append(codes, new_codes), return_inverse=True)
+        both = numpy.append(codes, new_codes)  # return_index picks a sort that merges these fast
+        codes, _, places = numpy.unique(both, return_index=True, return_inverse=True)
         counts = numpy.bincount(places, numpy.append(counts, new_counts)).astype(numpy.int64)
         if len(codes) > 1_000_000:  # to bound memory
             yield from decode(codes, counts)
