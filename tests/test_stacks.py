@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import CASES, DATA, PATIENCE, json_lines, lines_of, lone_copy, run_many, text_of
+from tools.grading.assignments.ngrams import oracle as ngrams_oracle
 from tools.grading.assignments.tweets import oracle as tweets_oracle
 from tools.grading.assignments.wine import oracle
 from tools.grading.tables import tables
@@ -67,6 +68,16 @@ def test_an_accented_name_in_an_ascii_locale_is_not_left_out_in_silence(save, tm
     with job:
         assert job.wait(PATIENCE) == 1 and "Montr" in job.output()
     assert not (tmp_path / "out").exists()
+
+
+def test_ngrams_at_the_limits_of_32_and_64_bit_codes(tmp_path):
+    text, sizes = DATA / "text/harbour.txt", [1, 5, 6, 10, 11]
+    commands = [["ngram_tasks.py", "count", text, n, n] for n in sizes]
+    codes, output = run_many(tmp_path, [*commands, ["ngram_tasks.py", "lengths", text, "lengths"]])
+    assert codes == [0] * 6, output
+    assert lines_of(tmp_path / "lengths/part-r-00000") == ngrams_oracle("lengths", [text])
+    for n in sizes:
+        assert lines_of(tmp_path / f"{n}/part-r-00000") == ngrams_oracle("count", [text], n)
 
 
 @pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA names no folder of answers")
