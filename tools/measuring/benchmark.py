@@ -15,7 +15,7 @@ import sys
 import tempfile
 import venv
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice, product
 from pathlib import Path
@@ -38,7 +38,7 @@ from tools.spark.processes import Job, spark_submit
 
 WORK, BASELINES = ROOT / "out/benchmark", ROOT / "tools/measuring/baselines"
 OUT = WORK / "output"
-RUN_ONCE_ABOVE = 25  # seconds: a baseline this slow is not repeated
+CLEAR_LEAD = 2.5  # a baseline that takes this many times our time is not repeated
 REPEATS = 3
 STOP_WORDS = ROOT / "data/text/stopwords.txt"
 STOCK, NO_NUMPY, JAVA = "ours on stock pyspark", "ours without NumPy", "Java MapReduce"
@@ -58,7 +58,7 @@ class Case:
     baselines: dict[str, Command]
     agree: Callable[[Path, Path], None] | None = None
     tenth: Command | None = None  # ours on a tenth of the input, for the growth of memory
-    runs: dict[str, list[Cost]] = field(default_factory=dict)
+    on_stock: bool = True  # whether ours also runs on stock pyspark
 
 
 def same_files(ours: Path, theirs: Path) -> None:
@@ -195,8 +195,8 @@ def ngram_cases(args: argparse.Namespace) -> Iterator[Case]:
     text, tenth = sized("text.txt", english(args.text, 1), 1e9 * args.scale)
     for job, n in [("wordcount", 0), ("lengths", 0), *product(["count", "rf"], range(2, 7))]:
         case = ngram_case(job, n, text, tenth)
-        if not n or (job, n) == ("rf", 3):
-            case.baselines["textbook"] = textbook("ngram_tasks.py", *case.ours[2:])
+        if job == "count":  # rf does all of its work, so rf's other figures stand for both
+            case.tenth, case.on_stock = None, False
         if (job, n) in [("lengths", 0), ("rf", 3)]:
             case.baselines[NO_NUMPY] = without_numpy(case.ours)
         yield case
@@ -218,10 +218,7 @@ def common_words_cases(args: argparse.Namespace) -> Iterator[Case]:
     yield Case(
         "common words",
         ours("common_words.py", one, two, STOP_WORDS, OUT),
-        {
-            "DataFrames": dataframes("common_words", one, two, STOP_WORDS),
-            "textbook": textbook("common_words.py", one, two, STOP_WORDS, OUT),
-        },
+        {"DataFrames": dataframes("common_words", one, two, STOP_WORDS)},
         same_files,
         ours("common_words.py", one_tenth, two_tenth, STOP_WORDS, OUT),
     )
@@ -277,12 +274,15 @@ def measure(command: Command, is_stock: bool = False) -> Cost:
 
 
 def race(case: Case) -> Iterator[list[str]]:
-    reference = WORK / "ours"
+    """Run ours and each baseline in turn, and yield a row of the table for each baseline."""
+    reference, stock = WORK / "ours", {STOCK: case.ours} if case.on_stock else {}
+    commands = {"ours": case.ours, **stock, **case.baselines}
+    all_runs: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(REPEATS):
-        for name, command in {"ours": case.ours, STOCK: case.ours, **case.baselines}.items():
-            runs = case.runs.setdefault(name, [])
-            is_slow = runs and runs[0].seconds > RUN_ONCE_ABOVE and name != "ours"
-            if is_slow or (runs and name == STOCK and case.tenth):
+        for name, command in commands.items():
+            runs = all_runs[name]
+            is_far_behind = runs and runs[0].seconds > CLEAR_LEAD * all_runs["ours"][0].seconds
+            if is_far_behind or (runs and name in (STOCK, NO_NUMPY)):
                 continue
             runs.append(measure(command, name == STOCK))
             print(f"{case.name}: {name} {runs[-1].seconds:.1f} s", file=sys.stderr)
@@ -296,7 +296,7 @@ def race(case: Case) -> Iterator[list[str]]:
                 case.agree(reference, OUT)
     costs = {
         name: Cost(*map(statistics.median, zip(*runs, strict=True)))
-        for name, runs in case.runs.items()
+        for name, runs in all_runs.items()
     }
     our_cost = costs.pop("ours")
     growth = f"{our_cost.megabytes / measure(case.tenth).megabytes:.2f}" if case.tenth else ""
