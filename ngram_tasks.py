@@ -186,8 +186,8 @@ def ngram_counts(blocks: "RDD[Block]", n: int) -> "RDD[Tuple[bytes, int]]":
         return counter(overlapping_runs(part, n, lambda found: edges.add([found])), n)
 
     inside = blocks.mapPartitions(count).persist(StorageLevel.DISK_ONLY)
-    tasks = blocks.context.defaultParallelism + inside.count() // 1_000_000  # for the shuffle
-    # That count has filled the accumulator. A task that ran twice has added its edges twice.
+    pairs = inside.count()  # this fills the accumulator; a task that ran twice adds its edges twice
+    tasks = blocks.context.defaultParallelism + pairs // 1_000_000  # so that each fits in memory
     crossing = list(count_ngrams(crossing_runs(set(edges.value), n), n))
     counts = inside.coalesce(tasks).union(blocks.context.parallelize(crossing, 1))
     return counts.reduceByKey(add, tasks)
@@ -422,8 +422,10 @@ def count_ngrams_with_numpy(runs: Iterable[bytes], n: int) -> Iterator[Tuple[byt
         return codes
 
     def decode(codes: Any, counts: Any) -> Iterator[Tuple[bytes, int]]:
-        for part in (slice(start, start + 50_000) for start in range(0, len(codes), 50_000)):
-            digits = codes[part, None] >> numpy.arange(n)[::-1] * BITS & 2**BITS - 1
+        shifts = numpy.arange(n)[::-1] * BITS  # the first initial is the highest digit
+        for start in range(0, len(codes), 50_000):  # in parts, to bound memory
+            part = slice(start, start + 50_000)
+            digits = (codes[part, None] >> shifts) & (2**BITS - 1)  # a row for each n-gram
             kept = digits.all(axis=1)  # the digit of "?" is 0
             letters = numpy.frombuffer(INITIALS, numpy.uint8)[digits[kept]]
             yield from zip(letters.view(f"S{n}").ravel().tolist(), counts[part][kept].tolist())
