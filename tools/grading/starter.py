@@ -1,14 +1,12 @@
 """Writes a zip for students: a skeleton of each script, sample data, and the rubric's checks."""
 
 import re
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tools import command
-from tools.grading import assignments
-from tools.grading.assignments import all_tasks
+from tools.grading.assignments import all_modules, all_tasks
 from tools.grading.bundle import grader_files, parse_args, write_zip
 from tools.grading.folder import MARKER
 from tools.grading.rubric import FORMAT, read_rubric, settings_in
@@ -56,12 +54,11 @@ def without_staff_keys(settings: dict[str, Any]) -> dict[str, Any]:
 
 def unused_assignments(grader: dict[str, bytes], tasks: list[Task]) -> set[str]:
     """Return the paths of the assignments' modules that these tasks do not need."""
-    folder, names = "tools/grading/assignments", {task.name for task in tasks}
-    paths = {Path(path).stem: path for path in grader if re.match(f"{folder}/[^_]", path)}
-    declared = {name: import_module(f"{assignments.__name__}.{name}").TASKS for name in paths}
+    names, declared = {task.name for task in tasks}, {m.__name__: m.TASKS for m in all_modules()}
+    paths = {name: name.replace(".", "/") + ".py" for name in declared}
     needed = [name for name in paths if any(task.name in names for task in declared[name])]
     for name in needed:  # the list grows by what each one imports
-        imported = re.findall(r"assignments\.(\w+) import", grader[paths[name]].decode())
+        imported = re.findall(r"(\S+\.assignments\.\w+) import", grader[paths[name]].decode())
         needed += set(imported) - set(needed)
     return {path for name, path in paths.items() if name not in needed}
 

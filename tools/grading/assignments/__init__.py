@@ -2,13 +2,17 @@
 
 import importlib
 import pkgutil
+from types import ModuleType
 
 from tools.grading.task import Task
 
 
-def all_tasks() -> list[Task]:
+def all_modules() -> list[ModuleType]:
     names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
-    modules = sorted(
+    return sorted(
         map(importlib.import_module, names), key=lambda module: getattr(module, "PLACE", 99)
     )
-    return [task for module in modules for task in module.TASKS]
+
+
+def all_tasks() -> list[Task]:
+    return [task for module in all_modules() for task in module.TASKS]
